@@ -1,0 +1,111 @@
+package kv
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/google/btree"
+
+	"github.com/troupe/troupe/processors"
+)
+
+const treeDegree = 16
+
+type store struct {
+	// No value in items is ever changed in place: snapshots and watchers share them.
+	items *btree.BTreeG[Item]
+	// version is the highest that was ever given to a key.
+	version uint64
+}
+
+func newStore() *store {
+	return &store{items: btree.NewG(treeDegree, func(a, b Item) bool { return a.Key < b.Key })}
+}
+
+func (s *store) set(e processors.Entry, key string, value jsontext.Value) PutResult {
+	s.version++
+	s.items.ReplaceOrInsert(Item{Key: key, Value: value, Version: s.version})
+	e.Record(key, value)
+	return PutResult{Version: s.version}
+}
+
+func (s *store) put(e processors.Entry, r PutRequest) (PutResult, error) {
+	return s.set(e, r.Key, r.Value), nil
+}
+
+func (s *store) delete(e processors.Entry, r DeleteRequest) (DeleteResult, error) {
+	_, found := s.items.Delete(Item{Key: r.Key})
+	if found {
+		e.Record(r.Key, nil)
+	}
+	return DeleteResult{Found: found}, nil
+}
+
+func (s *store) compareAndSet(e processors.Entry, r CASRequest) (PutResult, error) {
+	if item, _ := s.items.Get(Item{Key: r.Key}); item.Version != r.Version {
+		return PutResult{}, fmt.Errorf("%w: key %.80q is at version %d, not %d", ErrVersionMismatch, r.Key, item.Version, r.Version)
+	}
+	return s.set(e, r.Key, r.Value), nil
+}
+
+func (s *store) add(e processors.Entry, r AddRequest) (AddResult, error) {
+	old, err := s.integer(r.Key)
+	sum := old + r.Delta
+	if err == nil && (sum < old) != (r.Delta < 0) {
+		err = ErrOverflow
+	}
+	if err != nil {
+		return AddResult{}, fmt.Errorf("add %d to key %.80q: %w", r.Delta, r.Key, err)
+	}
+	s.set(e, r.Key, strconv.AppendInt(nil, sum, 10))
+	return AddResult{Value: sum}, nil
+}
+
+func (s *store) integer(key string) (int64, error) {
+	item, found := s.items.Get(Item{Key: key})
+	if !found {
+		return 0, nil
+	}
+	n, err := strconv.ParseInt(string(item.Value), 10, 64)
+	switch {
+	case errors.Is(err, strconv.ErrRange):
+		return 0, ErrOverflow
+	case err != nil:
+		return 0, ErrNotInteger
+	}
+	return n, nil
+}
+
+func (s *store) get(r GetRequest) (GetResult, error) {
+	item, found := s.items.Get(Item{Key: r.Key})
+	return GetResult{Found: found, Value: item.Value, Version: item.Version}, nil
+}
+
+func (s *store) list(r ListRequest) (ListResult, error) {
+	page := ListResult{Items: []Item{}}
+	room := processors.MaxAnswer - len(`{"items":[],"more":false}`)
+	s.items.AscendGreaterOrEqual(Item{Key: max(r.Prefix, r.After)}, func(item Item) bool {
+		if !strings.HasPrefix(item.Key, r.Prefix) {
+			return false
+		}
+		if item.Key == r.After {
+			return true
+		}
+		room -= item.sizeBound()
+		page.More = room < 0 || r.Limit > 0 && len(page.Items) == r.Limit
+		if !page.More {
+			page.Items = append(page.Items, item)
+		}
+		return !page.More
+	})
+	return page, nil
+}
+
+// sizeBound is the most bytes that the item can take in an answer. Key and value
+// came in one payload, so a page has room for at least one item.
+func (i Item) sizeBound() int {
+	return len(`{"key":"","value":,"version":18446744073709551615},`) + len(`\u0000`)*len(i.Key) + len(i.Value)
+}

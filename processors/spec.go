@@ -1,0 +1,123 @@
+package processors
+
+import (
+	"cmp"
+	"hash/fnv"
+	"regexp"
+	"strconv"
+	"time"
+)
+
+// Limits on a call.
+const (
+	// MaxPayload is the most bytes in a command, in a query, and in a command's result.
+	MaxPayload = 1 << 20
+	// MaxAnswer is the most bytes in a query's result.
+	MaxAnswer = 8 << 20
+	// MaxKeyLength is the most bytes in an idempotency key.
+	MaxKeyLength = 256
+	// MaxShards is the most groups that one definition may have.
+	MaxShards = 1024
+)
+
+// Defaults for a Spec.
+const (
+	DefaultKeyWindow = 10 * time.Minute
+	DefaultMaxKeys   = 1 << 20
+)
+
+// Spec describes a definition. Zero numbers stand for their defaults.
+type Spec struct {
+	// Name names the group. Names that start with "_" are Troupe's.
+	Name string
+	// Version starts at 1. Raise it when commands are added or change meaning:
+	// a group runs at the highest version that all its members have.
+	Version uint32
+	// Shards, if above 1, gives the definition that many independent groups,
+	// named Name-0, Name-1 and so on. It is fixed when they are first created.
+	Shards int
+	// KeyWindow is the least time for which an idempotency key is remembered.
+	KeyWindow time.Duration
+	// MaxKeys is the most idempotency keys that a group remembers at once.
+	MaxKeys int
+	// Commands and Queries list the operations by name.
+	Commands, Queries map[string]Operation
+}
+
+// Operation describes a command or a query.
+type Operation struct {
+	// Since is the version that a command first appeared in.
+	Since uint32
+	// Check, if set, vets a payload before it is logged. It must refuse all that
+	// would make Apply halt.
+	Check func(data []byte) error
+	// Canonical, if set, spells equal payloads alike, so that a repeat under an
+	// idempotency key is known however it was typed.
+	Canonical func(data []byte) ([]byte, error)
+}
+
+// Describe returns a definition's Spec, checked and with defaults filled in.
+func Describe(d Definition) (Spec, error) {
+	if d == nil {
+		return Spec{}, Invalid.Errorf("the definition is nil")
+	}
+	s, err := d.Describe()
+	if err != nil {
+		return Spec{}, err
+	}
+	s.Version = cmp.Or(s.Version, 1)
+	s.Shards = cmp.Or(s.Shards, 1)
+	s.KeyWindow = cmp.Or(s.KeyWindow, DefaultKeyWindow)
+	s.MaxKeys = cmp.Or(s.MaxKeys, DefaultMaxKeys)
+	return s, s.check()
+}
+
+func (s Spec) check() error {
+	switch {
+	case s.Shards < 1 || s.Shards > MaxShards:
+		return Invalid.Errorf("%q has %d shards; it may have 1 to %d", s.Name, s.Shards, MaxShards)
+	case s.KeyWindow < 0 || s.MaxKeys < 0:
+		return Invalid.Errorf("%q has a negative key window or key limit", s.Name)
+	}
+	if err := cmp.Or(CheckName("group", s.Name), CheckName("group", s.Group(s.Shards-1))); err != nil {
+		return err
+	}
+	for _, operations := range []map[string]Operation{s.Commands, s.Queries} {
+		for name, op := range operations {
+			if err := CheckName("operation", name); err != nil {
+				return err
+			}
+			if op.Since > s.Version {
+				return Invalid.Errorf("%s.%s dates from version %d, but the definition is at version %d", s.Name, name, op.Since, s.Version)
+			}
+		}
+	}
+	return nil
+}
+
+// Group is the name of one shard's group.
+func (s Spec) Group(shard int) string {
+	if s.Shards <= 1 {
+		return s.Name
+	}
+	return s.Name + "-" + strconv.Itoa(shard)
+}
+
+// ShardOf is the shard that key belongs to: its 64-bit FNV-1a hash, modulo the
+// number of shards. Stored data depends on this never changing.
+func (s Spec) ShardOf(key string) int {
+	hash := fnv.New64a()
+	_, _ = hash.Write([]byte(key))
+	return int(hash.Sum64() % uint64(max(s.Shards, 1)))
+}
+
+var validName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+
+// CheckName refuses a name that could not stand in a path or a NATS subject.
+// kind says what is being named: "group", "node", and so on.
+func CheckName(kind, name string) error {
+	if !validName.MatchString(name) {
+		return Invalid.Errorf("%s name %.80q must be 1 to 64 letters, digits, '_' or '-'", kind, name)
+	}
+	return nil
+}
