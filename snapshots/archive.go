@@ -15,8 +15,8 @@ const (
 	bufferSize   = 256 << 10
 )
 
-// addFile does not compress: the fastest deflate is several times slower than
-// the checksums, and takes the CPU from commands.
+// addFile does not compress: even the fastest deflate more than doubles the time
+// that a save takes, and takes the CPU from commands.
 func addFile(archive *zip.Writer, path, comment string) (io.Writer, error) {
 	return archive.CreateHeader(&zip.FileHeader{Name: path, Comment: comment, Method: zip.Store})
 }
