@@ -3,6 +3,7 @@ package processors
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"reflect"
 
 	"github.com/go-json-experiment/json"
@@ -22,7 +23,7 @@ var codec = json.JoinOptions(
 	jsonv1.OmitEmptyWithLegacySemantics(true), // Or omitempty would drop a pointer to "".
 )
 
-// codecRefusingNull is slower, and so is kept for payloads that mention null.
+// codecRefusingNull is slower, and so is kept for data that mentions null.
 var codecRefusingNull = json.JoinOptions(codec, json.WithUnmarshalers(json.UnmarshalFromFunc(refuseNull)))
 
 var (
@@ -55,52 +56,53 @@ func encode[T any](value *T, options json.Options) ([]byte, error) {
 	return data, nil
 }
 
-func decodeResult[R any](data []byte) (R, error) {
-	var result, zero R
-	if err := json.Unmarshal(data, &result, codec); err != nil {
-		return zero, explain(err)
-	}
-	return result, nil
-}
-
-func decodePayload[P any](data []byte, payload *P, options json.Options) error {
-	if len(bytes.TrimLeft(data, " \t\r\n")) == 0 {
-		if reflect.TypeFor[P]().Kind() != reflect.Struct {
-			return errEmpty
-		}
-		data = []byte("{}")
-	}
-	if err := json.Unmarshal(data, payload, options); err != nil {
-		return explain(err)
-	}
-	return nil
-}
-
-type validator interface{ Validate() error }
-
-// vetPayload decodes a payload that comes from a caller, and validates it.
-func vetPayload[P any](data []byte) (P, error) {
-	var payload P
+func decode[T any](data []byte) (T, error) {
 	options := codec
 	if bytes.Contains(data, null) {
 		options = codecRefusingNull
 	}
-	if err := decodePayload(data, &payload, options); err != nil {
+	var value, zero T
+	if err := json.Unmarshal(data, &value, options); err != nil {
+		return zero, explain(err)
+	}
+	return value, nil
+}
+
+func decodePayload[P any](data []byte) (payload P, err error) {
+	kind := reflect.TypeFor[P]().Kind()
+	switch text := bytes.Trim(data, " \t\r\n"); {
+	case len(text) == 0 && kind == reflect.Struct:
+		data = []byte("{}")
+	case len(text) == 0:
+		return payload, errEmpty
+	case kind == reflect.Pointer && bytes.Equal(text, null):
+		// The handler would panic, and halt its group.
+		return payload, fmt.Errorf("the value %w", errNull)
+	}
+	return decode[P](data)
+}
+
+// vetPayload decodes a payload that comes from a caller, and validates it.
+func vetPayload[P any](data []byte) (P, error) {
+	payload, err := decodePayload[P](data)
+	if err == nil {
+		err = validate(payload)
+	}
+	if err != nil {
 		return payload, Invalid.Errorf("%v", err)
 	}
+	return payload, nil
+}
+
+func validate[P any](payload P) error {
 	var pointer any = &payload
-	if value := reflect.ValueOf(pointer).Elem(); value.Kind() == reflect.Pointer {
-		if value.IsNil() { // The handler would panic, and halt its group.
-			return payload, Invalid.Errorf("the value %v", errNull)
-		}
+	if reflect.TypeFor[P]().Kind() == reflect.Pointer {
 		pointer = payload
 	}
-	if v, ok := pointer.(validator); ok {
-		if err := v.Validate(); err != nil {
-			return payload, Invalid.Errorf("%v", err)
-		}
+	if v, ok := pointer.(interface{ Validate() error }); ok {
+		return v.Validate()
 	}
-	return payload, nil
+	return nil
 }
 
 func checkPayload[P any](data []byte) error {
@@ -114,8 +116,8 @@ func canonicalizer[P any]() func([]byte) ([]byte, error) {
 	// encoder would trust an IsZero method, which may call different values zero.
 	options := json.JoinOptions(codec, json.OmitZeroStructFields(!reaches(reflect.TypeFor[P](), definesZero)))
 	return func(data []byte) ([]byte, error) {
-		var payload P
-		if err := decodePayload(data, &payload, codec); err != nil {
+		payload, err := decodePayload[P](data)
+		if err != nil {
 			return nil, Invalid.Errorf("%v", err)
 		}
 		encoded, err := encode(&payload, options)

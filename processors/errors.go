@@ -54,7 +54,7 @@ func (e *Error) Error() string { return string(e.Code) + ": " + e.Message }
 // Is matches e's Code. For a rejection it also matches the processor's error
 // and those that it wrapped, by text, since identity does not cross a network.
 func (e *Error) Is(target error) bool {
-	if code, ok := target.(Code); ok { //nolint:errorlint // Is compares one link of the chain.
+	if code, ok := target.(Code); ok {
 		return e.Code == code
 	}
 	text := clip(target.Error())

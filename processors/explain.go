@@ -43,7 +43,7 @@ func explainMeaning(e *json.SemanticError) error {
 		return fmt.Errorf("unknown %s%s", where, knownFields(e.GoType))
 	case errors.Is(e.Err, errNull):
 		return fmt.Errorf("%s %w", where, errNull)
-	case e.Err != nil && !errors.Is(e.Err, strconv.ErrSyntax) && !errors.Is(e.Err, strconv.ErrRange):
+	case e.Err != nil && !isBadNumber(e):
 		if e.JSONPointer == "" {
 			return explain(e.Err)
 		}
@@ -54,6 +54,12 @@ func explainMeaning(e *json.SemanticError) error {
 		return fmt.Errorf("%s must be %s, not %s", where, expected(e.GoType, false), kindNames[e.JSONKind])
 	}
 	return fmt.Errorf("%s must be %s", where, expected(e.GoType, false))
+}
+
+// isBadNumber is false if a type's own method failed, since only that type knows
+// what it wanted.
+func isBadNumber(e *json.SemanticError) bool {
+	return (errors.Is(e.Err, strconv.ErrSyntax) || errors.Is(e.Err, strconv.ErrRange)) && e.GoType != nil && !encodesItself(e.GoType)
 }
 
 var kindNames = map[jsontext.Kind]string{

@@ -30,8 +30,8 @@ func Command[S, C, R any](d *Def[S], op string, apply func(*S, Entry, C) (R, err
 		}
 		c.address = &d.address
 		d.commands[op] = func(state *S, e Entry, data []byte) ([]byte, error) {
-			var command C
-			if err := decodePayload(data, &command, codec); err != nil {
+			command, err := decodePayload[C](data)
+			if err != nil {
 				return nil, Halt(fmt.Errorf("this build cannot decode command %q: %w", op, err))
 			}
 			result, err := apply(state, e, command)
@@ -51,7 +51,7 @@ func Command[S, C, R any](d *Def[S], op string, apply func(*S, Entry, C) (R, err
 
 // Decode reads the command's result.
 func (c *CommandOp[C, R]) Decode(data []byte) (R, error) {
-	result, err := decodeResult[R](data)
+	result, err := decode[R](data)
 	if err != nil {
 		return result, Unknown.Errorf("command %q was applied, but its result cannot be decoded: %v", c.name, err)
 	}
@@ -97,7 +97,7 @@ func Query[S, Q, R any](d *Def[S], op string, query func(*S, Q) (R, error)) *Que
 
 // Decode reads the query's result.
 func (q *QueryOp[Q, R]) Decode(data []byte) (R, error) {
-	result, err := decodeResult[R](data)
+	result, err := decode[R](data)
 	if err != nil {
 		return result, Invalid.Errorf("the result of query %q cannot be decoded: %v", q.name, err)
 	}
