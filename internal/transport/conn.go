@@ -1,0 +1,139 @@
+package transport
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/troupe/troupe/internal/host"
+	"github.com/troupe/troupe/internal/wire"
+)
+
+const (
+	// Both ends send a beat at this interval, and give up on a connection that
+	// stays silent for silentBeats of them: TCP alone may take minutes to notice.
+	beatInterval = 200 * time.Millisecond
+	silentBeats  = 10
+
+	maxBacklog = 64 << 20 // unsent bytes above which frames are refused
+	keptBuffer = 4 << 20  // a larger send buffer is not reused
+)
+
+var (
+	errSilent  = errors.New("the peer fell silent")
+	errBacklog = errors.New("too much is waiting to be sent")
+)
+
+// conn carries frames over one socket. Senders never wait for the network, and
+// all that queues up during one write leaves in the next.
+type conn struct {
+	socket net.Conn
+	clock  host.Clock
+	ctx    context.Context
+	close  context.CancelCauseFunc
+
+	heard atomic.Bool // set by each read, cleared by each beat
+
+	mu      sync.Mutex
+	backlog []byte
+	queued  chan struct{}
+}
+
+func newConn(ctx context.Context, socket net.Conn, clock host.Clock) *conn {
+	c := &conn{socket: socket, clock: clock, queued: make(chan struct{}, 1)}
+	c.ctx, c.close = context.WithCancelCause(ctx)
+	return c
+}
+
+// send queues f. An error means that it will never leave.
+func (c *conn) send(f frame) error {
+	if c.ctx.Err() != nil {
+		return context.Cause(c.ctx)
+	}
+	c.mu.Lock()
+	if len(c.backlog) > maxBacklog {
+		c.mu.Unlock()
+		return errBacklog
+	}
+	c.backlog = appendFrame(c.backlog, f)
+	c.mu.Unlock()
+	select {
+	case c.queued <- struct{}{}:
+	default:
+	}
+	return nil
+}
+
+// run passes each incoming frame to receive, and returns why the connection ended.
+func (c *conn) run(receive func(frame) error) error {
+	var helpers sync.WaitGroup
+	helpers.Go(c.write)
+	helpers.Go(c.beat)
+	buffered := bufio.NewReaderSize(c, 64<<10)
+	for c.ctx.Err() == nil {
+		f, err := readFrame(buffered, maxFrame)
+		if err == nil {
+			err = receive(f)
+		}
+		if err != nil {
+			c.close(err)
+		}
+	}
+	helpers.Wait()
+	return context.Cause(c.ctx)
+}
+
+// Read counts any bytes as a sign of life, so that a long frame on a slow link
+// is not taken for silence.
+func (c *conn) Read(p []byte) (int, error) {
+	n, err := c.socket.Read(p)
+	c.heard.Store(true)
+	return n, err
+}
+
+func (c *conn) write() {
+	var sending []byte
+	for {
+		select {
+		case <-c.ctx.Done():
+			return
+		case <-c.queued:
+		}
+		c.mu.Lock()
+		sending, c.backlog = c.backlog, sending[:0]
+		c.mu.Unlock()
+		if len(sending) == 0 {
+			continue
+		}
+		if _, err := c.socket.Write(sending); err != nil {
+			c.close(err)
+		}
+		if cap(sending) > keptBuffer {
+			sending = nil
+		}
+	}
+}
+
+func (c *conn) beat() {
+	defer c.socket.Close() // Releases the reader and the writer.
+	ticker := time.NewTicker(beatInterval)
+	defer ticker.Stop()
+	for silent := 0; silent < silentBeats; silent++ {
+		var now wire.Writer
+		now.Int(c.clock.Wall().UnixNano())
+		_ = c.send(frame{typ: frameBeat, body: now}) // A backlog speaks for us as well.
+		select {
+		case <-c.ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		if c.heard.Swap(false) {
+			silent = -1
+		}
+	}
+	c.close(errSilent)
+}

@@ -1,0 +1,125 @@
+package transport
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"time"
+
+	"github.com/troupe/troupe/internal/wire"
+)
+
+const (
+	magic            = "TROUPE"
+	handshakeTimeout = 2 * time.Second
+	maxHello         = 64 << 10
+)
+
+// ErrRefused is in the chain of an error from something that answered at a
+// peer's address but is not that peer of this cluster.
+var ErrRefused = errors.New("refused")
+
+// hello is what each end says first.
+type hello struct {
+	cluster   string
+	clusterID string // empty from a dialer that wants only the greeting
+	from, to  string
+	refusal   string // why the acceptor hangs up
+	greeting  []byte
+}
+
+func writeHello(socket net.Conn, h hello) error {
+	var w wire.Writer
+	for _, text := range []string{h.cluster, h.clusterID, h.from, h.to, h.refusal} {
+		w.Text(text)
+	}
+	w.Bytes(h.greeting)
+	_, err := socket.Write(appendFrame([]byte(magic), frame{typ: frameHello, body: w}))
+	return err
+}
+
+func readHello(socket io.Reader) (hello, error) {
+	var opening [len(magic)]byte
+	if _, err := io.ReadFull(socket, opening[:]); err != nil {
+		return hello{}, err
+	}
+	if string(opening[:]) != magic {
+		return hello{}, fmt.Errorf("%w: the other end does not speak Troupe's peer protocol", ErrRefused)
+	}
+	f, err := readFrame(socket, maxHello)
+	if err != nil {
+		return hello{}, err
+	}
+	r := wire.Read(f.body)
+	h := hello{cluster: r.Text(), clusterID: r.Text(), from: r.Text(), to: r.Text(), refusal: r.Text(), greeting: r.Bytes()}
+	return h, r.End()
+}
+
+// bounded runs a handshake, and closes the socket if ctx or the timeout ends first.
+func bounded(ctx context.Context, socket net.Conn, handshake func() (hello, error)) (hello, error) {
+	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
+	h, err := handshake()
+	if err != nil {
+		_ = socket.Close()
+	}
+	return h, err
+}
+
+// dial connects to a peer and returns its hello.
+func (t *Transport) dial(ctx context.Context, peer, address, clusterID string) (net.Conn, hello, error) {
+	dialing, cancel := context.WithTimeout(ctx, handshakeTimeout)
+	defer cancel()
+	socket, err := t.config.Host.Dial(dialing, address)
+	if err != nil {
+		return nil, hello{}, err
+	}
+	theirs, err := bounded(ctx, socket, func() (hello, error) {
+		ours := hello{cluster: t.config.Cluster, clusterID: clusterID, from: t.config.Node, to: peer}
+		if err := writeHello(socket, ours); err != nil {
+			return hello{}, err
+		}
+		theirs, err := readHello(socket)
+		if err == nil && theirs.refusal != "" {
+			err = fmt.Errorf("%w: %s", ErrRefused, theirs.refusal)
+		}
+		return theirs, err
+	})
+	if err != nil {
+		return nil, hello{}, fmt.Errorf("%s at %s: %w", peer, address, err)
+	}
+	return socket, theirs, nil
+}
+
+// welcome is the acceptor's half of dial.
+func (t *Transport) welcome(socket net.Conn) (hello, error) {
+	return bounded(t.ctx, socket, func() (hello, error) {
+		theirs, err := readHello(socket)
+		if err != nil {
+			return hello{}, err
+		}
+		if refusal := t.objection(theirs); refusal != "" {
+			return hello{}, errors.Join(errors.New(refusal), writeHello(socket, hello{refusal: refusal}))
+		}
+		return theirs, writeHello(socket, hello{greeting: t.config.Greeting()})
+	})
+}
+
+func (t *Transport) objection(theirs hello) string {
+	node, clusterID := t.config.Node, t.clusterID()
+	switch {
+	case theirs.cluster != t.config.Cluster:
+		return fmt.Sprintf("node %s is in cluster %q, not %q", node, t.config.Cluster, theirs.cluster)
+	case theirs.to != node:
+		return fmt.Sprintf("this address belongs to node %s, not %s", node, theirs.to)
+	case theirs.clusterID == "" || theirs.clusterID == clusterID:
+		return ""
+	case clusterID == "":
+		return fmt.Sprintf("node %s has not joined a cluster yet", node)
+	default:
+		return fmt.Sprintf("node %s has the data of another cluster (id %s, not %s)", node, clusterID, theirs.clusterID)
+	}
+}

@@ -1,0 +1,120 @@
+package transport
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/troupe/troupe/internal/wire"
+)
+
+const (
+	minRedial = 10 * time.Millisecond
+	maxRedial = 500 * time.Millisecond
+)
+
+// link is this node's way to one peer. It keeps a connection open, and pairs
+// replies with calls.
+type link struct {
+	transport     *Transport
+	peer, address string
+	redial        chan struct{} // cuts a pause short: the peer has shown itself
+	reading       atomic.Pointer[clockReading]
+
+	mu      sync.Mutex
+	conn    *conn // nil while down
+	down    error // why conn is nil
+	lastID  uint64
+	pending map[uint64]func([]byte, error)
+}
+
+// clockReading is the peer's wall time at a moment of our monotonic clock.
+type clockReading struct {
+	wall time.Time
+	at   time.Duration
+}
+
+func (l *link) maintain(clusterID string) {
+	t := l.transport
+	var reported string
+	for pause := minRedial; ; pause = min(2*pause, maxRedial) {
+		socket, _, err := t.dial(t.ctx, l.peer, l.address, clusterID)
+		if err == nil {
+			t.config.Logger.Debug("connected to peer", "peer", l.peer)
+			pause, reported = minRedial, ""
+			c := newConn(t.ctx, socket, t.config.Host.Clock)
+			l.mu.Lock()
+			l.conn = c
+			l.mu.Unlock()
+			err = c.run(l.receive)
+		}
+		l.disconnect(err)
+		if t.ctx.Err() == nil && err.Error() != reported {
+			reported = err.Error()
+			t.config.Logger.Warn("no connection to peer", "peer", l.peer, "error", err)
+		}
+		select {
+		case <-t.ctx.Done():
+			return
+		case <-l.redial:
+		case <-time.After(pause):
+		}
+	}
+}
+
+func (l *link) disconnect(cause error) {
+	l.mu.Lock()
+	orphans := l.pending
+	l.conn, l.down, l.pending = nil, cause, map[uint64]func([]byte, error){}
+	l.mu.Unlock()
+	l.reading.Store(nil)
+	for _, done := range orphans {
+		done(nil, fmt.Errorf("lost the connection to %s: %w", l.peer, cause))
+	}
+}
+
+func (l *link) call(m Message, done func([]byte, error)) (id uint64, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.lastID++
+	if err = l.down; l.conn != nil {
+		err = l.conn.send(frame{typ: frameRequest, id: l.lastID, kind: m.Kind, group: m.Group, body: m.Body})
+	}
+	if err != nil {
+		return 0, fmt.Errorf("cannot reach %s: %w", l.peer, err)
+	}
+	l.pending[l.lastID] = done
+	return l.lastID, nil
+}
+
+// take removes a pending call, and returns its callback if it was still there.
+func (l *link) take(id uint64) func([]byte, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	done := l.pending[id]
+	delete(l.pending, id)
+	return done
+}
+
+func (l *link) receive(f frame) error {
+	switch f.typ {
+	case frameBeat:
+		r := wire.Read(f.body)
+		l.reading.Store(&clockReading{wall: time.Unix(0, r.Int()), at: l.transport.config.Host.Clock.Monotonic()})
+		return r.End()
+	case frameReply:
+		if done := l.take(f.id); done != nil {
+			done(f.body, nil)
+		}
+		return nil
+	case frameFailure:
+		if done := l.take(f.id); done != nil {
+			done(nil, errors.New(l.peer+": "+string(f.body)))
+		}
+		return nil
+	default:
+		return fmt.Errorf("unexpected frame of type %d", f.typ)
+	}
+}

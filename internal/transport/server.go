@@ -1,0 +1,90 @@
+package transport
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"time"
+)
+
+// Handler serves one Kind of request. It runs on the reader that all groups
+// share, so it must not block. It must answer exactly once, now or later.
+type Handler func(Request)
+
+// Request is a peer's call. Body belongs to the handler.
+type Request struct {
+	Message
+	From string
+
+	conn *conn
+	id   uint64
+}
+
+// Reply answers the call.
+func (r Request) Reply(body []byte) { r.answer(frameReply, body) }
+
+// Fail answers the call with an error, of which the caller gets the text.
+func (r Request) Fail(err error) { r.answer(frameFailure, []byte(err.Error())) }
+
+func (r Request) answer(typ frameType, body []byte) {
+	if err := r.conn.send(frame{typ: typ, id: r.id, body: body}); err != nil {
+		r.conn.close(err) // The caller must not wait for ever.
+	}
+}
+
+func (t *Transport) accept() {
+	for {
+		socket, err := t.config.Listener.Accept()
+		if err == nil {
+			t.running.Go(func() { t.serve(socket) })
+			continue
+		}
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		t.config.Logger.Warn("cannot accept a peer's connection", "error", err)
+		select {
+		case <-t.ctx.Done():
+			return
+		case <-time.After(maxRedial):
+		}
+	}
+}
+
+func (t *Transport) serve(socket net.Conn) {
+	defer socket.Close()
+	theirs, err := t.welcome(socket)
+	if err != nil {
+		t.config.Logger.Debug("turned a connection away", "from", socket.RemoteAddr(), "error", err)
+		return
+	}
+	if theirs.clusterID == "" {
+		return
+	}
+	if l, ok := t.links[theirs.from]; ok {
+		select {
+		case l.redial <- struct{}{}:
+		default:
+		}
+	}
+	c := newConn(t.ctx, socket, t.config.Host.Clock)
+	err = c.run(func(f frame) error {
+		switch f.typ {
+		case frameBeat:
+		case frameRequest:
+			t.dispatch(Request{Message: Message{f.kind, f.group, f.body}, From: theirs.from, conn: c, id: f.id})
+		default:
+			return fmt.Errorf("unexpected frame of type %d", f.typ)
+		}
+		return nil
+	})
+	t.config.Logger.Debug("a peer's connection ended", "peer", theirs.from, "error", err)
+}
+
+func (t *Transport) dispatch(r Request) {
+	if handler := t.handlers[r.Kind].Load(); handler != nil {
+		(*handler)(r)
+	} else {
+		r.Fail(fmt.Errorf("nothing here serves requests of kind %d", r.Kind))
+	}
+}
