@@ -1,0 +1,118 @@
+package groups
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/hashicorp/raft"
+)
+
+// fsm is the Replica as Raft's state machine.
+type fsm struct{ *Replica }
+
+var errNotByRaft = errors.New("snapshots are not taken or installed by Raft")
+
+// Apply implements raft.FSM.
+func (f fsm) Apply(log *raft.Log) any {
+	f.apply(log)
+	return nil
+}
+
+// ApplyBatch implements raft.BatchingFSM, which is also shown configuration
+// entries. So the replica sees every entry but a new leader's no-op.
+func (f fsm) ApplyBatch(logs []*raft.Log) []any {
+	for _, log := range logs {
+		f.apply(log)
+	}
+	return make([]any, len(logs))
+}
+
+// Snapshot implements raft.FSM.
+func (fsm) Snapshot() (raft.FSMSnapshot, error) { return nil, errNotByRaft }
+
+// Restore implements raft.FSM.
+func (fsm) Restore(io.ReadCloser) error { return errNotByRaft }
+
+// HaltError is why a replica stopped at an entry that it could not apply.
+type HaltError struct {
+	Index uint64
+	Cause error
+}
+
+func (e *HaltError) Error() string { return fmt.Sprintf("halted at entry %d: %v", e.Index, e.Cause) }
+
+func (e *HaltError) Unwrap() error { return e.Cause }
+
+func (r *Replica) apply(log *raft.Log) {
+	m := r.machine
+	var done applied
+	halt := func(cause error) { r.stop(&HaltError{Index: log.Index, Cause: cause}) }
+	ok := r.exclusively(halt, func() (err error) {
+		if log.Type == raft.LogConfiguration {
+			err = r.applyConfiguration(log)
+		} else {
+			done, err = r.applyCommands(log)
+		}
+		m.index, m.term = log.Index, log.Term
+		return err
+	})
+	if !ok {
+		return
+	}
+	r.applied.Store(log.Index)
+	if l := r.leading.Load(); l != nil && l.term == done.term {
+		l.applied(done)
+	}
+	r.queries.advance()
+	if r.snapshotter.count(len(log.Data)) {
+		signal(r.snapshotter.due)
+	}
+}
+
+func (r *Replica) applyCommands(log *raft.Log) (applied, error) {
+	m := r.machine
+	e, err := decodeEntry(log.Data)
+	if err != nil {
+		return applied{}, err
+	}
+	if e.term != log.Term {
+		// It waited in Raft's queue while its leader lost office and won it back.
+		// Its clocks are stale, and its batches were reported to be in doubt.
+		return applied{}, nil
+	}
+	outcomes, err := m.applyEntry(log, e)
+	if err != nil {
+		return applied{}, err
+	}
+	done := applied{term: e.term, serial: e.serial, outcomes: outcomes, elapsed: m.ledger.elapsed, version: m.ledger.version}
+	done.wake.at, done.wake.wanted = m.nextWake()
+	return done, nil
+}
+
+func (r *Replica) applyConfiguration(log *raft.Log) error {
+	configuration, err := decodeConfiguration(log.Data)
+	if err != nil || log.Index <= r.machine.ledger.members.index {
+		return err
+	}
+	r.machine.ledger.members = membership{configuration, log.Index}
+	r.announceMembers(r.machine.ledger.members)
+	return nil
+}
+
+// exclusively runs work alone on the machine, under the watchdog, unless the
+// replica has stopped. If work fails, fail is called before the lock is released.
+func (r *Replica) exclusively(fail func(error), work func() error) bool {
+	m := r.machine
+	m.busy.Add(1)
+	defer m.busy.Add(-1)
+	defer m.steps.Add(1)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if r.ctx.Err() != nil {
+		fail(context.Cause(r.ctx))
+		return false
+	}
+	return r.guard(fail, work)
+}

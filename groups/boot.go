@@ -1,0 +1,176 @@
+package groups
+
+import (
+	"fmt"
+	"log/slog"
+	"math"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+
+	"github.com/troupe/troupe/events"
+	"github.com/troupe/troupe/processors"
+	"github.com/troupe/troupe/snapshots"
+)
+
+// maxAppendEntries is low because each of our entries is a batch already.
+const maxAppendEntries = 32
+
+func (r *Replica) openStores() (err error) {
+	e := r.engine
+	if r.wal, err = e.workingWAL(); err != nil {
+		return err
+	}
+	r.log = r.wal.Log(r.group)
+	if r.stable, err = openStableStore(r); err != nil {
+		return err
+	}
+	r.store, err = snapshots.OpenStore(e.config.Host.FS, filepath.Join(e.config.Dir, snapshotsDir, r.group))
+	return err
+}
+
+// run restores the state, and runs Raft until the replica stops. A fresh
+// replica is the first that this node has ever had of its group.
+func (r *Replica) run(p placement, fresh bool) error {
+	snapshot, err := r.restore(p)
+	if err != nil {
+		return err
+	}
+	if !fresh {
+		r.promiseNoVote() // An earlier run may have backed a lease.
+	}
+	config := r.raftConfig()
+	r.raft, err = raft.NewRaft(config, fsm{r}, logStore{r}, r.stable, snapshotStore{r, snapshot}, raftTransport{r})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = r.raft.Shutdown().Error() }()
+	r.raft.RegisterObserver(raft.NewObserver(nil, false, r.observe))
+
+	if r.config.AfterFailure {
+		r.announce(events.RaftEvent{Kind: events.Restarted})
+	}
+	close(r.started)
+	r.spawn(r.serveInbox)
+	r.spawn(r.receiveSnapshots)
+	r.spawn(r.serveQueries)
+	r.spawn(r.takeSnapshots)
+
+	// Founders take turns to stand first, which spreads the leaders.
+	turn := processors.Spec{Shards: len(p.Founders)}.ShardOf(p.Definition) + r.config.Shard
+	if len(r.voters()) == 1 || fresh && p.Founders[turn%len(p.Founders)] == r.engine.self {
+		r.guard(r.stop, r.campaignNow)
+	}
+	r.guard(r.stop, r.watch) // It must stop the replica before Shutdown waits for it.
+	return nil
+}
+
+func (r *Replica) raftConfig() *raft.Config {
+	timeout := r.engine.config.ElectionTimeout
+	logger := hclog.NewNullLogger()
+	if r.logger.Enabled(r.ctx, slog.LevelDebug) {
+		output := slog.NewLogLogger(r.logger.Handler(), slog.LevelDebug).Writer()
+		logger = hclog.New(&hclog.LoggerOptions{Name: "raft", Output: output, DisableTime: true})
+	}
+	return &raft.Config{
+		ProtocolVersion:    raft.ProtocolVersionMax,
+		LocalID:            r.engine.self.serverID(),
+		HeartbeatTimeout:   timeout + 1, // see campaignNow
+		ElectionTimeout:    timeout + 1,
+		LeaderLeaseTimeout: timeout,
+		CommitTimeout:      timeout / 5,
+		MaxAppendEntries:   maxAppendEntries,
+		BatchApplyCh:       true,
+		ShutdownOnRemove:   false,
+		Logger:             logger,
+		NoLegacyTelemetry:  true,
+
+		NoSnapshotRestoreOnStart: true,
+		SnapshotInterval:         24 * time.Hour,
+		SnapshotThreshold:        math.MaxUint64,
+		TrailingLogs:             math.MaxUint64,
+	}
+}
+
+// restore makes a new processor and loads the latest snapshot into it. It
+// returns that snapshot as Raft describes one, or nil.
+func (r *Replica) restore(p placement) (*raft.SnapshotMeta, error) {
+	if err := r.newMachine(p); err != nil {
+		return nil, err
+	}
+	m := r.machine
+	snapshot, err := r.store.Latest()
+	if err != nil {
+		return nil, err
+	}
+	var info snapshots.Info
+	if snapshot != nil {
+		defer snapshot.Close()
+		info = snapshot.Info()
+		if err := m.load(snapshot); err != nil {
+			return nil, fmt.Errorf("load the snapshot at entry %d: %w", info.Index, err)
+		}
+	}
+	if err := m.checkVersion(); err != nil {
+		return nil, err
+	}
+	if err := alignLog(r.log, info); err != nil {
+		return nil, err
+	}
+	r.applied.Store(info.Index)
+	r.snapshotter.latest.Store(&info)
+	r.announceMembers(m.ledger.members)
+	if snapshot == nil {
+		return nil, nil
+	}
+	r.announce(events.RaftEvent{Kind: events.SnapshotLoaded, Index: info.Index})
+	return snapshotMeta(info, m.ledger.members), nil
+}
+
+func (r *Replica) newMachine(p placement) error {
+	e := r.engine
+	processor, err := r.config.Definition.New(processors.Replica{
+		Group: r.group, Shard: r.config.Shard, Dir: filepath.Join(e.config.Dir, stateDir, r.group),
+	})
+	if err != nil {
+		return fmt.Errorf("make the processor: %w", err)
+	}
+	m := &machine{processor: processor, ledger: newLedger(p), epoch: e.epoch(), known: r.config.Spec.Version}
+	r.machine = m
+	if watcher := e.config.OnChange; watcher != nil {
+		m.onChange = func(c processors.Change) {
+			c.Group = r.group
+			watcher(c)
+		}
+	}
+	if durable, ok := processor.(processors.Durable); ok {
+		m.replayed = durable.Applied()
+	}
+	for _, op := range processor.Snapshots() {
+		if op.Name != "" && op.Name[0] == '_' {
+			return fmt.Errorf("snapshot operation %q starts with '_', which is kept for Troupe", op.Name)
+		}
+	}
+	return nil
+}
+
+func (m *machine) operations() []snapshots.Operation {
+	return slices.Concat([]snapshots.Operation{m.ledger.operation()}, m.processor.Snapshots())
+}
+
+func (m *machine) load(snapshot *snapshots.Snapshot) error {
+	info, operations := snapshot.Info(), m.operations()
+	for _, name := range snapshot.Operations() {
+		if !slices.ContainsFunc(operations, func(op snapshots.Operation) bool { return op.Name == name }) {
+			return fmt.Errorf("it holds %q, and the processor has no such snapshot operation: that state would be lost", name)
+		}
+	}
+	if m.replayed >= info.Index {
+		operations = operations[:1] // The processor's own disk is at least as new.
+	}
+	m.index, m.term = info.Index, info.Term
+	return snapshot.Load(operations...)
+}

@@ -1,0 +1,228 @@
+package groups
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/troupe/troupe/internal/host"
+	"github.com/troupe/troupe/internal/transport"
+	"github.com/troupe/troupe/internal/wal"
+	"github.com/troupe/troupe/processors"
+)
+
+// Config configures an Engine. The root package's Config explains the fields,
+// checks them and fills in their defaults.
+type Config struct {
+	// Node and Cluster may be empty, to take those of Dir.
+	Node, Cluster string
+	Dir           string
+	Listener      net.Listener
+	// Peers maps every founding node to its address, this one too. It is empty
+	// in a cluster of one.
+	Peers            map[string]string
+	ElectionTimeout  time.Duration
+	SnapshotInterval time.Duration
+	SnapshotLogBytes int64
+	OnChange         func(processors.Change)
+	Host             host.Host
+	Logger           *slog.Logger
+}
+
+// ErrClosed is why a replica stops when it is told to.
+var ErrClosed = errors.New("the node is closed")
+
+// Engine is what the replicas of one node share.
+type Engine struct {
+	config    Config
+	bolt      boltStore
+	transport *transport.Transport
+	self      member
+	founders  []string                // the node ids that this node was told of, sorted
+	charter   atomic.Pointer[charter] // nil until founded
+	founded   chan struct{}
+
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	fences sync.WaitGroup // replicas that may still touch the stores
+
+	mu         sync.RWMutex
+	replicas   map[string]*Replica // each group's latest, running or not
+	placements map[string]*placing // by definition
+
+	walMu sync.Mutex
+	wal   *wal.WAL
+}
+
+// Open locks the data directory and starts to answer peers. It takes over the
+// listener only if it succeeds.
+func Open(config Config) (*Engine, error) {
+	e := &Engine{
+		config:     config,
+		founded:    make(chan struct{}),
+		replicas:   map[string]*Replica{},
+		placements: map[string]*placing{},
+	}
+	if err := e.openDir(); err != nil {
+		return nil, fmt.Errorf("data directory %s: %w", config.Dir, err)
+	}
+	e.ctx, e.cancel = context.WithCancelCause(context.Background())
+	e.config.Logger = config.Logger.With("node", e.self.Node)
+	others := maps.Clone(config.Peers)
+	delete(others, e.self.Node)
+	e.transport = transport.New(transport.Config{
+		Node: e.self.Node, Cluster: e.config.Cluster, Listener: config.Listener, Peers: others,
+		Greeting: e.greeting, Host: config.Host, Logger: e.config.Logger,
+	})
+	e.servePeers()
+	if c := e.charter.Load(); c != nil {
+		e.join(c)
+	}
+	return e, nil
+}
+
+func (e *Engine) openDir() (err error) {
+	if e.bolt, err = openBolt(e.config.Host.FS, e.config.Dir); err != nil {
+		return err
+	}
+	defer func() {
+		if err != nil {
+			_ = e.bolt.Close()
+		}
+	}()
+	id, err := claim(e.bolt, e.config)
+	if err != nil {
+		return err
+	}
+	e.self, e.config.Node, e.config.Cluster = id.Member, id.Member.Node, id.Cluster
+	if e.founders = slices.Sorted(maps.Keys(e.config.Peers)); len(e.founders) == 0 {
+		e.founders = []string{e.self.Node}
+	}
+	if id.Charter != nil {
+		if members := nodesOf(configurationOf(id.Charter.Founders)); !slices.Equal(members, e.founders) {
+			return fmt.Errorf("its cluster has the nodes %v, but the peers given are %v", members, e.founders)
+		}
+		e.charter.Store(id.Charter)
+	}
+	e.wal, err = e.openWAL()
+	return err
+}
+
+func (e *Engine) openWAL() (*wal.WAL, error) {
+	// Segments are reclaimed whole, so they are kept no larger than a group's log.
+	options := wal.Options{}
+	if e.config.SnapshotLogBytes < 16<<20 {
+		options.SegmentSize = max(e.config.SnapshotLogBytes, 64<<10)
+	}
+	return wal.Open(e.config.Host.FS, filepath.Join(e.config.Dir, walDir), options)
+}
+
+// workingWAL returns the log, reopened if a write to it has failed: what such a
+// log holds in memory is no longer what its disk holds.
+func (e *Engine) workingWAL() (*wal.WAL, error) {
+	e.walMu.Lock()
+	defer e.walMu.Unlock()
+	if e.wal.Err() == nil {
+		return e.wal, nil
+	}
+	_ = e.wal.Close() // It can only repeat the failure.
+	reopened, err := e.openWAL()
+	if err != nil {
+		return nil, fmt.Errorf("reopen the log: %w", err)
+	}
+	e.wal = reopened
+	return reopened, nil
+}
+
+// Node is this node's id.
+func (e *Engine) Node() string { return e.self.Node }
+
+// Cluster is the cluster's name.
+func (e *Engine) Cluster() string { return e.config.Cluster }
+
+// Logger is the configured logger, with the node's id added.
+func (e *Engine) Logger() *slog.Logger { return e.config.Logger }
+
+// Transport lets the engine's owner use the peer connections too.
+func (e *Engine) Transport() *transport.Transport { return e.transport }
+
+func (e *Engine) epoch() uint64 {
+	if c := e.charter.Load(); c != nil {
+		return c.Epoch
+	}
+	return 0
+}
+
+func (e *Engine) replica(group string) *Replica {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	return e.replicas[group]
+}
+
+// Applied is the last index that this node's replica of a group has applied.
+func (e *Engine) Applied(group string) uint64 {
+	if r := e.replica(group); r != nil {
+		return r.applied.Load()
+	}
+	return 0
+}
+
+// exitGrace is how long a stopped replica's processor gets to return before it
+// is abandoned.
+const exitGrace = time.Second
+
+// Close stops every replica and releases the data directory. It abandons a
+// processor that does not return.
+func (e *Engine) Close() error {
+	e.mu.Lock()
+	e.cancel(ErrClosed)
+	replicas := slices.Collect(maps.Values(e.replicas))
+	e.mu.Unlock()
+	e.fences.Wait()
+	e.transport.Close()
+
+	grace, cancel := context.WithTimeout(context.Background(), exitGrace)
+	defer cancel()
+	for _, r := range replicas {
+		select {
+		case <-r.exited:
+		case <-grace.Done():
+		}
+	}
+	return errors.Join(e.wal.Close(), e.bolt.Close())
+}
+
+// pause waits for d, and returns an error if ctx ends first.
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// signal wakes the reader of a channel with room for one.
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}

@@ -1,0 +1,182 @@
+package groups
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/troupe/troupe/internal/transport"
+)
+
+// inbox holds peers' calls until the replica gets to them, so that one slow
+// group does not hold up the connection that all share.
+type inbox struct {
+	rpcs          chan peerCall
+	snapshotSteps chan peerCall
+	commitLearned chan struct{}
+	toRaft        chan raft.RPC
+
+	mu     sync.Mutex
+	closed error
+}
+
+func newInbox() inbox {
+	return inbox{
+		rpcs:          make(chan peerCall, 32),
+		snapshotSteps: make(chan peerCall, 4),
+		commitLearned: make(chan struct{}, 1),
+		toRaft:        make(chan raft.RPC),
+	}
+}
+
+func (r *Replica) enqueueRPC(call peerCall)          { r.inbox.put(r.inbox.rpcs, call) }
+func (r *Replica) enqueueSnapshotStep(call peerCall) { r.inbox.put(r.inbox.snapshotSteps, call) }
+
+func (in *inbox) put(queue chan peerCall, call peerCall) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.closed != nil {
+		call.Fail(in.closed)
+		return
+	}
+	select {
+	case queue <- call:
+	default:
+		call.Fail(errors.New("the replica's inbox is full"))
+	}
+}
+
+func (in *inbox) close(cause error) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.closed = cause
+	for {
+		select {
+		case call := <-in.rpcs:
+			call.Fail(cause)
+		case call := <-in.snapshotSteps:
+			call.Fail(cause)
+		default:
+			return
+		}
+	}
+}
+
+func (r *Replica) serveInbox() error {
+	for {
+		select {
+		case <-r.ctx.Done():
+			return nil
+		case <-r.inbox.commitLearned:
+			r.commitKnown()
+		case call := <-r.inbox.rpcs:
+			serve := r.serveAppend
+			switch call.Kind {
+			case transport.Vote:
+				serve = r.serveVote
+			case transport.PreVote:
+				serve = r.servePreVote
+			}
+			if err := serve(call); err != nil {
+				call.Fail(err)
+			}
+		}
+	}
+}
+
+// deliver hands a request to Raft's main loop and waits for the response.
+func deliver[Response any](r *Replica, request raft.WithRPCHeader) (*Response, error) {
+	responses := make(chan raft.RPCResponse, 1)
+	select {
+	case r.inbox.toRaft <- raft.RPC{Command: request, RespChan: responses}:
+	case <-r.ctx.Done():
+		return nil, context.Cause(r.ctx)
+	}
+	select {
+	case answer := <-responses:
+		response, _ := answer.Response.(*Response)
+		// Raft also responds while a store's failure ends its goroutine.
+		return response, errors.Join(answer.Error, context.Cause(r.ctx))
+	case <-r.ctx.Done():
+		return nil, context.Cause(r.ctx)
+	}
+}
+
+func (r *Replica) serveAppend(call peerCall) error {
+	request, err := readAppend(call.body, call.from)
+	if err != nil {
+		return err
+	}
+	r.skipCompacted(request)
+	if known := r.knownCommit.Load(); known != nil && known.term <= request.Term {
+		request.LeaderCommitIndex = max(request.LeaderCommitIndex, known.index)
+	}
+	clampCommit(request)
+	response, err := deliver[raft.AppendEntriesResponse](r, request)
+	if err != nil {
+		return err
+	}
+	r.pointPastConflict(request, response)
+	if response.Success && !isHeartbeat(request) {
+		// Entries that were here already may not be durable either.
+		if err := r.log.Sync(); err != nil {
+			return err
+		}
+	}
+	call.Reply(encodeAppendResponse(response))
+	return nil
+}
+
+// learnCommit saves a follower's read the wait for the leader's next append,
+// which is the only other way for the commit index to travel.
+func (r *Replica) learnCommit(point readPoint) {
+	if point.index > r.raft.CommitIndex() {
+		r.knownCommit.Store(&point)
+		signal(r.inbox.commitLearned)
+	}
+}
+
+// commitKnown gives Raft the append that the leader would send next. If the
+// entry is not here yet, serveAppend commits it on arrival.
+func (r *Replica) commitKnown() {
+	point := r.knownCommit.Load()
+	if term, _ := r.log.Term(point.index); term == point.term {
+		_, _ = deliver[raft.AppendEntriesResponse](r, &raft.AppendEntriesRequest{
+			RPCHeader: headerOf(point.leader), Term: point.term,
+			PrevLogEntry: point.index, PrevLogTerm: point.term, LeaderCommitIndex: point.index,
+		})
+	}
+}
+
+func (r *Replica) serveVote(call peerCall) error {
+	c, err := readCandidacy(call.body)
+	if err != nil {
+		return err
+	}
+	response, err := deliver[raft.RequestVoteResponse](r, &raft.RequestVoteRequest{
+		RPCHeader: headerOf(call.from), Term: c.term, LastLogIndex: c.lastIndex, LastLogTerm: c.lastTerm,
+	})
+	if err == nil && response.Granted {
+		err = r.awaitPromise()
+	}
+	if err == nil {
+		call.Reply(decision{response.Term, response.Granted}.encode())
+	}
+	return err
+}
+
+func (r *Replica) servePreVote(call peerCall) error {
+	c, err := readCandidacy(call.body)
+	if err != nil {
+		return err
+	}
+	response, err := deliver[raft.RequestPreVoteResponse](r, &raft.RequestPreVoteRequest{
+		RPCHeader: headerOf(call.from), Term: c.term, LastLogIndex: c.lastIndex, LastLogTerm: c.lastTerm,
+	})
+	if err == nil {
+		call.Reply(decision{response.Term, response.Granted}.encode())
+	}
+	return err
+}

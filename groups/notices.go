@@ -1,0 +1,119 @@
+package groups
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/troupe/troupe/events"
+)
+
+// notices is what the replica has told its owner.
+type notices struct {
+	// mu orders the events, and guards the fields below it.
+	mu      sync.Mutex
+	members []string
+	leader  string
+	term    uint64 // in which leader leads, or the last one led
+	final   bool   // the replica has announced its stop
+
+	following atomic.Pointer[raft.ServerID] // the leader, if it is another node
+}
+
+// observe is the filter of a Raft observer. Raft's channels merge, drop or
+// block, and give no term; a filter runs on the main loop, where the term is exact.
+func (r *Replica) observe(o *raft.Observation) bool {
+	switch change := o.Data.(type) {
+	case raft.RaftState:
+		r.inOrder(func() {
+			r.standDown()
+			if change == raft.Leader {
+				r.lead(o.Raft.CurrentTerm())
+			}
+		})
+	case raft.LeaderObservation:
+		if change.LeaderID != r.engine.self.serverID() {
+			r.inOrder(func() { r.follow(change.LeaderID, o.Raft.CurrentTerm()) })
+		}
+	}
+	return false
+}
+
+func (r *Replica) inOrder(change func()) {
+	r.notices.mu.Lock()
+	defer r.notices.mu.Unlock()
+	if !r.notices.final {
+		change()
+	}
+}
+
+func (r *Replica) lead(term uint64) {
+	r.leading.Store(newLeadership(r, term))
+	r.notices.leader, r.notices.term = r.engine.self.Node, term
+	r.notify(events.RaftEvent{Kind: events.LeaderStart})
+}
+
+func (r *Replica) standDown() {
+	if l := r.leading.Swap(nil); l != nil {
+		l.end(errDeposed)
+		r.notices.leader = ""
+		r.notify(events.RaftEvent{Kind: events.LeaderStop})
+	}
+}
+
+func (r *Replica) follow(leader raft.ServerID, term uint64) {
+	n := &r.notices
+	if leader != "" {
+		n.following.Store(&leader)
+		n.term = term
+	} else if n.following.Swap(nil) == nil {
+		return
+	}
+	n.leader = nodeOf(leader)
+	r.notify(events.RaftEvent{Kind: events.FollowStart})
+}
+
+func (r *Replica) announceMembers(m membership) {
+	r.inOrder(func() {
+		r.notices.members = nodesOf(m.Configuration)
+		r.notify(events.RaftEvent{Kind: events.MembersChanged, Index: m.index})
+	})
+}
+
+func (r *Replica) announce(e events.RaftEvent) { r.inOrder(func() { r.notify(e) }) }
+
+func (r *Replica) report(err error) { r.announce(failureEvent(err)) }
+
+func failureEvent(err error) events.RaftEvent {
+	e := events.RaftEvent{Kind: events.Error, Error: err.Error()}
+	if halt, ok := errors.AsType[*HaltError](err); ok {
+		e.Index = halt.Index
+	}
+	return e
+}
+
+func (r *Replica) announceStop() {
+	r.inOrder(func() {
+		r.standDown()
+		r.follow("", 0)
+		if cause := context.Cause(r.ctx); !errors.Is(cause, ErrClosed) && !errors.Is(cause, ErrReload) {
+			r.notify(failureEvent(cause))
+		}
+		r.notices.final = true
+	})
+}
+
+// notify completes an event and sends it. It runs inOrder.
+func (r *Replica) notify(e events.RaftEvent) {
+	n := &r.notices
+	e.Group, e.Node, e.Epoch = r.group, r.engine.self.Node, r.engine.epoch()
+	e.Leader, e.Term, e.Members = n.leader, n.term, n.members
+	e.Time = r.engine.config.Host.Clock.Wall()
+	if e.Index == 0 {
+		e.Index = r.applied.Load()
+	}
+	r.config.Notify(e)
+}

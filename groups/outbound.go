@@ -1,0 +1,158 @@
+package groups
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/troupe/troupe/internal/transport"
+	"github.com/troupe/troupe/internal/wire"
+)
+
+// raftTransport is the replica's view of the peer transport, as Raft's Transport.
+type raftTransport struct{ *Replica }
+
+var _ raft.WithPreVote = raftTransport{}
+
+// Consumer implements raft.Transport.
+func (t raftTransport) Consumer() <-chan raft.RPC { return t.inbox.toRaft }
+
+// LocalAddr implements raft.Transport.
+func (t raftTransport) LocalAddr() raft.ServerAddress { return raft.ServerAddress(t.engine.self.Node) }
+
+// EncodePeer implements raft.Transport.
+func (raftTransport) EncodePeer(_ raft.ServerID, node raft.ServerAddress) []byte { return []byte(node) }
+
+// DecodePeer implements raft.Transport.
+func (raftTransport) DecodePeer(node []byte) raft.ServerAddress { return raft.ServerAddress(node) }
+
+// AppendEntriesPipeline implements raft.Transport. Each follower has one request
+// in flight, and the next carries all that was logged meanwhile.
+func (raftTransport) AppendEntriesPipeline(raft.ServerID, raft.ServerAddress) (raft.AppendPipeline, error) {
+	return nil, raft.ErrPipelineReplicationNotSupported
+}
+
+// TimeoutNow implements raft.Transport. Nothing asks Raft for a transfer, which
+// would have to give up the lease first.
+func (raftTransport) TimeoutNow(raft.ServerID, raft.ServerAddress, *raft.TimeoutNowRequest, *raft.TimeoutNowResponse) error {
+	return errors.ErrUnsupported
+}
+
+// leadershipIn returns the leadership that a request of Raft's belongs to.
+func (r *Replica) leadershipIn(term uint64) (*leadership, error) {
+	l := r.leading.Load()
+	if l == nil || l.term != term {
+		return nil, errDeposed
+	}
+	return l, context.Cause(l.ctx)
+}
+
+// AppendEntries implements raft.Transport.
+func (t raftTransport) AppendEntries(to raft.ServerID, _ raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
+	l, err := t.leadershipIn(request.Term)
+	if err != nil {
+		return err
+	}
+	if isHeartbeat(request) {
+		return l.heartbeat(to, request, response)
+	}
+	// A long backlog goes in parts, so as not to hold up other groups' heartbeats.
+	part, rest := *request, request.Entries
+	for {
+		part.Entries, rest = splitEntries(rest)
+		reply, err := t.insist(l.ctx, to, t.appendMessage(to, &part))
+		if err == nil {
+			*response, err = decodeAppendResponse(reply)
+		}
+		if err != nil || !response.Success || len(part.Entries) == 0 {
+			return err
+		}
+		last := part.Entries[len(part.Entries)-1]
+		if len(rest) == 0 {
+			l.followers.reached(to, last.Index)
+			return t.log.WaitDurable(last.Index) // see StoreLogs
+		}
+		part.PrevLogEntry, part.PrevLogTerm = last.Index, last.Term
+	}
+}
+
+func splitEntries(entries []*raft.Log) (part, rest []*raft.Log) {
+	count := 0
+	for size := 0; count < len(entries) && size < maxEntryBytes; count++ {
+		size += len(entries[count].Data)
+	}
+	return entries[:count], entries[count:]
+}
+
+func (r *Replica) appendMessage(to raft.ServerID, request *raft.AppendEntriesRequest) transport.Message {
+	return r.message(transport.Append, to, func(w *wire.Writer) { writeAppend(w, request) })
+}
+
+// heartbeat is also where an unfit leader resigns: with its calls failing, Raft
+// finds that it has no quorum, and steps down.
+func (l *leadership) heartbeat(to raft.ServerID, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
+	r := l.replica
+	if err := r.unfitToLead(); err != nil {
+		l.end(err)
+		r.report(fmt.Errorf("resigning: %w", err))
+		return err
+	}
+	reply, err := r.engine.transport.Ask(l.ctx, nodeOf(to), r.appendMessage(to, request))
+	if err == nil {
+		*response, err = decodeAppendResponse(reply)
+	}
+	return err
+}
+
+// insist repeats a call until it is answered. Told of each failure, Raft would
+// back off for up to ten seconds, and leave a returning peer waiting that long.
+func (r *Replica) insist(ctx context.Context, to raft.ServerID, m transport.Message) ([]byte, error) {
+	for delay := 2 * time.Millisecond; ; delay = min(2*delay, r.engine.config.ElectionTimeout/5) {
+		reply, err := r.engine.transport.Ask(ctx, nodeOf(to), m)
+		if err == nil || pause(ctx, delay) != nil ||
+			!slices.ContainsFunc(r.servers(), func(s raft.Server) bool { return s.ID == to }) {
+			return reply, err
+		}
+	}
+}
+
+// RequestPreVote implements raft.WithPreVote.
+func (t raftTransport) RequestPreVote(to raft.ServerID, _ raft.ServerAddress, request *raft.RequestPreVoteRequest, response *raft.RequestPreVoteResponse) error {
+	d, err := t.canvass(transport.PreVote, to, candidacy{request.Term, request.LastLogIndex, request.LastLogTerm})
+	if err != nil {
+		// Raft takes certain words in this error for a grant, so it gets none of a peer's.
+		return errors.New("no pre-vote was obtained")
+	}
+	response.Term, response.Granted = d.term, d.yes
+	return nil
+}
+
+// RequestVote implements raft.Transport.
+func (t raftTransport) RequestVote(to raft.ServerID, _ raft.ServerAddress, request *raft.RequestVoteRequest, response *raft.RequestVoteResponse) error {
+	if err := t.awaitPromise(); err != nil { // Our own vote is cast, and counts with theirs.
+		return err
+	}
+	d, err := t.canvass(transport.Vote, to, candidacy{request.Term, request.LastLogIndex, request.LastLogTerm})
+	response.Term, response.Granted = d.term, d.yes
+	return err
+}
+
+func (r *Replica) canvass(kind transport.Kind, to raft.ServerID, c candidacy) (decision, error) {
+	select {
+	case <-r.started:
+	case <-r.ctx.Done():
+	}
+	if err := r.notRunning(); err != nil {
+		return decision{}, err
+	}
+	if err := r.unfitToLead(); err != nil {
+		return decision{}, err
+	}
+	ctx, cancel := context.WithTimeout(r.ctx, 2*r.engine.config.ElectionTimeout)
+	defer cancel()
+	return decodeDecision(r.insist(ctx, to, r.message(kind, to, c.write)))
+}

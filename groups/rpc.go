@@ -1,0 +1,156 @@
+package groups
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/troupe/troupe/internal/transport"
+	"github.com/troupe/troupe/internal/wire"
+)
+
+// message builds a call to another replica. It names both members, so that a
+// node with a new data directory cannot be taken for the one that it replaced.
+func (r *Replica) message(kind transport.Kind, to raft.ServerID, write func(*wire.Writer)) transport.Message {
+	w := make(wire.Writer, 0, 96)
+	w.Text(string(r.engine.self.serverID()))
+	w.Text(string(to))
+	write(&w)
+	return transport.Message{Kind: kind, Group: r.group, Body: w}
+}
+
+// peerCall is a message from another replica, read as far as its body.
+type peerCall struct {
+	transport.Request
+	from raft.ServerID
+	body *wire.Reader
+}
+
+func (e *Engine) servePeers() {
+	for kind, serve := range map[transport.Kind]func(*Replica, peerCall){
+		transport.Append:    (*Replica).enqueueRPC,
+		transport.Vote:      (*Replica).enqueueRPC,
+		transport.PreVote:   (*Replica).enqueueRPC,
+		transport.Snapshot:  (*Replica).enqueueSnapshotStep,
+		transport.Probe:     (*Replica).serveProbe,
+		transport.ReadIndex: (*Replica).serveReadIndex,
+	} {
+		e.transport.Handle(kind, func(request transport.Request) {
+			if r, call, err := e.addressee(request); err != nil {
+				request.Fail(err)
+			} else {
+				serve(r, call)
+			}
+		})
+	}
+}
+
+func (e *Engine) addressee(request transport.Request) (*Replica, peerCall, error) {
+	body := wire.Read(request.Body)
+	from, to := raft.ServerID(body.Text()), raft.ServerID(body.Text())
+	r := e.replica(request.Group)
+	switch {
+	case to != e.self.serverID() || nodeOf(from) != request.From:
+		return nil, peerCall{}, fmt.Errorf("a call from %s to %s has reached %s", from, to, e.self.serverID())
+	case r == nil:
+		return nil, peerCall{}, fmt.Errorf("group %s is not registered here", request.Group)
+	}
+	return r, peerCall{Request: request, from: from, body: body}, r.notRunning()
+}
+
+func headerOf(sender raft.ServerID) raft.RPCHeader {
+	return raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(sender), Addr: []byte(nodeOf(sender))}
+}
+
+func isHeartbeat(request *raft.AppendEntriesRequest) bool {
+	return request.PrevLogEntry == 0 && len(request.Entries) == 0
+}
+
+func writeAppend(w *wire.Writer, request *raft.AppendEntriesRequest) {
+	w.Uint(request.Term)
+	w.Uint(request.PrevLogEntry)
+	w.Uint(request.PrevLogTerm)
+	w.Uint(request.LeaderCommitIndex)
+	w.Count(len(request.Entries))
+	for _, log := range request.Entries {
+		w.Uint(log.Term)
+		w.Byte(byte(log.Type))
+		w.Bytes(log.Data)
+	}
+}
+
+// readAppend refuses the entries that would make Raft panic.
+func readAppend(r *wire.Reader, from raft.ServerID) (*raft.AppendEntriesRequest, error) {
+	request := &raft.AppendEntriesRequest{
+		RPCHeader: headerOf(from), Term: r.Uint(),
+		PrevLogEntry: r.Uint(), PrevLogTerm: r.Uint(), LeaderCommitIndex: r.Uint(),
+	}
+	for i := range r.Count() {
+		log := &raft.Log{Index: request.PrevLogEntry + 1 + uint64(i), Term: r.Uint(), Type: raft.LogType(r.Byte()), Data: r.Bytes()}
+		var err error
+		switch log.Type {
+		case raft.LogCommand, raft.LogNoop:
+		case raft.LogConfiguration:
+			_, err = decodeConfiguration(log.Data)
+		default:
+			err = fmt.Errorf("unknown entry type %d", log.Type)
+		}
+		if err = cmp.Or(r.Err(), err); err != nil {
+			return nil, err
+		}
+		request.Entries = append(request.Entries, log)
+	}
+	return request, r.End()
+}
+
+func encodeAppendResponse(response *raft.AppendEntriesResponse) []byte {
+	var w wire.Writer
+	w.Uint(response.Term)
+	w.Uint(response.LastLog)
+	w.Bool(response.Success)
+	w.Bool(response.NoRetryBackoff)
+	return w
+}
+
+func decodeAppendResponse(data []byte) (raft.AppendEntriesResponse, error) {
+	r := wire.Read(data)
+	response := raft.AppendEntriesResponse{Term: r.Uint(), LastLog: r.Uint(), Success: r.Bool(), NoRetryBackoff: r.Bool()}
+	return response, r.End()
+}
+
+// candidacy is a request for a vote or a pre-vote.
+type candidacy struct{ term, lastIndex, lastTerm uint64 }
+
+func (c candidacy) write(w *wire.Writer) {
+	w.Uint(c.term)
+	w.Uint(c.lastIndex)
+	w.Uint(c.lastTerm)
+}
+
+func readCandidacy(r *wire.Reader) (candidacy, error) {
+	c := candidacy{r.Uint(), r.Uint(), r.Uint()}
+	return c, r.End()
+}
+
+// decision answers a candidacy, or a step in sending a snapshot.
+type decision struct {
+	term uint64
+	yes  bool
+}
+
+func (d decision) encode() []byte {
+	var w wire.Writer
+	w.Uint(d.term)
+	w.Bool(d.yes)
+	return w
+}
+
+func decodeDecision(data []byte, err error) (decision, error) {
+	if err != nil {
+		return decision{}, err
+	}
+	r := wire.Read(data)
+	d := decision{r.Uint(), r.Bool()}
+	return d, r.End()
+}
