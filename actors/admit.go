@@ -1,0 +1,195 @@
+package actors
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/troupe/troupe/groups"
+	"github.com/troupe/troupe/processors"
+)
+
+// Every way in ends here, on the caller's goroutine: a call is checked, counted
+// against its line's limits, and left for the router to collect.
+
+// Write runs a command and waits for its result.
+func (rt *Runtime) Write(ctx context.Context, w *Write) ([]byte, error) {
+	if err := checkWritable(w.Group); err != nil {
+		return nil, err
+	}
+	return rt.write(ctx, w)
+}
+
+func (rt *Runtime) write(ctx context.Context, w *Write) ([]byte, error) {
+	c := &call{done: make(chan struct{})}
+	if err := rt.admitWrite(ctx, w, c); err != nil {
+		return nil, err
+	}
+	return c.wait(ctx)
+}
+
+// Read runs a query and waits for its answer.
+func (rt *Runtime) Read(ctx context.Context, r *Read) ([]byte, error) {
+	c := &call{done: make(chan struct{})}
+	if err := rt.admitRead(ctx, r, c); err != nil {
+		return nil, err
+	}
+	return c.wait(ctx)
+}
+
+func (c *call) wait(ctx context.Context) ([]byte, error) {
+	select {
+	case <-c.done:
+	case <-ctx.Done():
+		c.giveUp(fmt.Sprintf("%v: %s", context.Cause(ctx), c.lane.obstacle()))
+		<-c.done
+	}
+	if err := c.reply.Err; errors.Is(err, processors.Unknown) || errors.Is(err, processors.Unavailable) {
+		return nil, withContext(ctx, err)
+	}
+	return c.reply.Data, c.reply.Err
+}
+
+// contextError lets errors.Is find both a call's code and its context's error.
+type contextError struct {
+	error
+	cause error
+}
+
+func (e contextError) Unwrap() []error { return []error{e.error, e.cause} }
+
+func withContext(ctx context.Context, err error) error {
+	cause := ctx.Err()
+	if deadline, ok := ctx.Deadline(); ok && cause == nil && time.Now().After(deadline) {
+		cause = context.DeadlineExceeded // The router saw it before the context's timer did.
+	}
+	if cause == nil {
+		return err
+	}
+	return contextError{err, cause}
+}
+
+// admittingMailbox admits users' messages as they are sent. The router's own
+// queue is unbounded, so it is given only what has been counted.
+type admittingMailbox struct {
+	actor.Mailbox
+	runtime *Runtime
+}
+
+// PostUserMessage implements actor.Mailbox.
+func (m admittingMailbox) PostUserMessage(envelope any) {
+	rt := m.runtime
+	_, message, sender := actor.UnwrapEnvelope(envelope)
+	var id uint64
+	var err error
+	switch message := message.(type) {
+	case routerMessage, *actor.PoisonPill:
+		m.Mailbox.PostUserMessage(envelope)
+		return
+	case *actor.DeadLetterResponse:
+		return
+	case *Write:
+		if id, err = message.ID, checkWritable(message.Group); err == nil {
+			err = rt.admitWrite(context.Background(), message, &call{sender: sender, reply: Reply{ID: id}})
+		}
+	case *Read:
+		id = message.ID
+		err = rt.admitRead(context.Background(), message, &call{sender: sender, reply: Reply{ID: id}})
+	default:
+		err = processors.Invalid.Errorf("the router takes *actors.Write and *actors.Read, not %T", message)
+	}
+	if err != nil && sender != nil {
+		rt.root.Send(sender, &Reply{ID: id, Err: err})
+	} else if err != nil {
+		rt.engine.Logger().Warn("refused a message that has no sender to tell", "error", err)
+	}
+}
+
+func checkWritable(group string) error {
+	if group == groups.CatalogueGroup {
+		return processors.Forbidden.Errorf("only Troupe writes to %s", group)
+	}
+	return nil
+}
+
+func (rt *Runtime) admitWrite(ctx context.Context, w *Write, c *call) (err error) {
+	if c.lane, err = rt.lane(w.Group); err != nil {
+		return err
+	}
+	if len(w.Key) > processors.MaxKeyLength {
+		return processors.TooLarge.Errorf("the idempotency key has %d bytes; the limit is %d", len(w.Key), processors.MaxKeyLength)
+	}
+	op, err := c.prepare(ctx, "command", c.lane.spec.Commands, w.Op, w.Data, w.Timeout)
+	if err != nil {
+		return err
+	}
+	if c.command.Since, c.command.Key = op.Since, w.Key; w.Key != "" {
+		canonical := c.command.Data
+		if op.Canonical != nil {
+			if err := vet(func() (err error) { canonical, err = op.Canonical(canonical); return err }); err != nil {
+				return err
+			}
+		}
+		c.command.Fingerprint = groups.FingerprintOf(w.Op, canonical)
+	}
+	return c.lane.writes.admit(c)
+}
+
+func (rt *Runtime) admitRead(ctx context.Context, r *Read, c *call) (err error) {
+	if c.lane, err = rt.lane(r.Group); err != nil {
+		return err
+	}
+	if err := r.Consistency.Check(); err != nil {
+		return err
+	}
+	if _, err := c.prepare(ctx, "query", c.lane.spec.Queries, r.Op, r.Data, r.Timeout); err != nil {
+		return err
+	}
+	return c.lane.reads[cmp.Or(r.Consistency, groups.Linearizable)].admit(c)
+}
+
+// prepare checks what writes and reads have in common, and fills c with it.
+func (c *call) prepare(ctx context.Context, kind string, known map[string]processors.Operation, name string, data []byte, timeout time.Duration) (processors.Operation, error) {
+	op, ok := known[name]
+	switch {
+	case !ok:
+		return op, cmp.Or(processors.CheckName("operation", name),
+			error(processors.NotFound.Errorf("%s has no %s %q; it has %v", c.lane.group, kind, name, slices.Sorted(maps.Keys(known)))))
+	case len(data) > processors.MaxPayload:
+		return op, processors.TooLarge.Errorf("the %s has %d bytes; the limit is %d", kind, len(data), processors.MaxPayload)
+	case timeout < 0:
+		return op, processors.Invalid.Errorf("the timeout %v is negative", timeout)
+	case ctx.Err() != nil:
+		return op, withContext(ctx, processors.Unavailable.Errorf("%s.%s: %v", c.lane.group, name, context.Cause(ctx)))
+	}
+	// A caller that gives up may reuse its buffer while the call is still retried.
+	c.command.Op, c.command.Data = name, bytes.Clone(data)
+	c.deadline = time.Now().Add(cmp.Or(timeout, c.lane.runtime.config.CallTimeout))
+	if deadline, ok := ctx.Deadline(); ok && (timeout == 0 || deadline.Before(c.deadline)) {
+		c.deadline = deadline
+	}
+	if op.Check == nil {
+		return op, nil
+	}
+	return op, vet(func() error { return op.Check(c.command.Data) })
+}
+
+// vet runs a definition's check, which may run on the goroutine of a peer or of NATS.
+func vet(check func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = processors.Invalid.Errorf("checking the payload panicked: %v", cause)
+		}
+	}()
+	if err := check(); err != nil {
+		return processors.AsError(err, processors.Invalid)
+	}
+	return nil
+}

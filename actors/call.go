@@ -1,0 +1,78 @@
+package actors
+
+import (
+	"bytes"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/troupe/troupe/groups"
+	"github.com/troupe/troupe/processors"
+)
+
+// The states of a call. Its caller and the router both move it on, atomically,
+// so that a write which was reported as not applied is never sent.
+const (
+	waiting  uint32 = iota // no attempt at it can take effect
+	proposed               // some attempt may
+	answered
+)
+
+// call is one admitted Write or Read.
+type call struct {
+	command  groups.Command // a read uses Op and Data alone
+	lane     *lane
+	deadline time.Time
+	state    atomic.Uint32
+
+	// A Go caller waits for done and reads reply. An actor is sent it.
+	done   chan struct{}
+	sender *actor.PID
+	reply  Reply
+}
+
+func (c *call) isAnswered() bool { return c.state.Load() == answered }
+
+// answer gives the call its result, unless it has one.
+func (c *call) answer(result groups.Result) {
+	if c.state.Swap(answered) != answered {
+		c.deliver(result)
+	}
+}
+
+// giveUp ends a call that has no result, with the code that its state warrants.
+func (c *call) giveUp(why string) bool {
+	var err *processors.Error
+	switch c.state.Swap(answered) {
+	case answered:
+		return false
+	case waiting:
+		err = processors.Unavailable.Errorf("%s.%s: %s", c.lane.group, c.command.Op, why)
+	default:
+		err = processors.Unknown.Errorf("%s.%s may or may not be applied: %s", c.lane.group, c.command.Op, why)
+	}
+	c.deliver(groups.Result{Err: err})
+	return true
+}
+
+// deliver copies the result, which the group keeps for retries.
+func (c *call) deliver(result groups.Result) {
+	if c.reply.Data = bytes.Clone(result.Data); result.Err != nil {
+		err := *result.Err
+		err.Reasons = slices.Clone(err.Reasons)
+		c.reply.Err = &err
+	}
+	if c.done != nil {
+		close(c.done)
+	} else if c.sender != nil {
+		c.lane.runtime.root.Send(c.sender, new(c.reply))
+	}
+}
+
+func (c *call) expire(now time.Time) {
+	if now.After(c.deadline) && !c.isAnswered() {
+		c.giveUp("the deadline passed: " + c.lane.obstacle())
+	}
+}

@@ -1,0 +1,77 @@
+// Package actors is a node's actor tree, and the messages that users send it.
+//
+//	supervisor
+//	├── router        takes Write and Read, and answers with Reply
+//	├── event stream  takes Subscribe, and sends events.RaftEvent
+//	└── a group actor for each group, which owns its replica
+//
+// Calls cross the router and the group actors in batches. No actor blocks in
+// Receive, and only the router retries.
+package actors
+
+import (
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/troupe/troupe/groups"
+)
+
+// Write asks the router to run a command. Send it as a pointer, with a sender,
+// to get one *Reply. Writes from one sender to one group take effect in order.
+type Write struct {
+	Group, Op string
+	Data      []byte
+	// Key is an idempotency key: a repeat gets the first result, on any node.
+	Key string
+	// Timeout, if not zero, replaces the node's call timeout.
+	Timeout time.Duration
+	// ID comes back in the Reply, and means nothing to Troupe.
+	ID uint64
+}
+
+// Read asks the router to run a query. Send it as a pointer, with a sender, to
+// get one *Reply.
+type Read struct {
+	Group, Op string
+	Data      []byte
+	// Consistency is linearizable if empty.
+	Consistency groups.Consistency
+	// Timeout and ID are as in Write.
+	Timeout time.Duration
+	ID      uint64
+}
+
+// Reply answers a Write or a Read.
+type Reply struct {
+	ID   uint64
+	Data []byte
+	// Err is nil or a *processors.Error.
+	Err error
+}
+
+// Subscribe asks the event stream to send events.RaftEvent values to an actor:
+// first those that describe the present, then each new one. It lasts until
+// Unsubscribe, or until that actor stops.
+type Subscribe struct {
+	// Subscriber is the sender, if nil.
+	Subscriber *actor.PID
+}
+
+// Unsubscribe ends a subscription. Events that are under way may still arrive.
+type Unsubscribe Subscribe
+
+// IgnoreDeadLetterLogging keeps payloads out of protoactor's log.
+func (*Write) IgnoreDeadLetterLogging() {}
+
+// IgnoreDeadLetterLogging keeps payloads out of protoactor's log.
+func (*Read) IgnoreDeadLetterLogging() {}
+
+// IgnoreDeadLetterLogging keeps results out of protoactor's log.
+func (*Reply) IgnoreDeadLetterLogging() {}
+
+// private marks the messages between our own actors, some of which are still
+// under way when a node closes.
+type private struct{}
+
+func (private) IgnoreDeadLetterLogging() {}

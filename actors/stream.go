@@ -1,0 +1,196 @@
+package actors
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/troupe/troupe/events"
+)
+
+// maxBacklog is how many events a subscriber may fall behind. Past that it
+// loses them, and gets the events that describe the present.
+const maxBacklog = 8192
+
+type (
+	publish struct {
+		private
+		event events.RaftEvent
+	}
+	addSubscription struct {
+		private
+		*subscription
+	}
+)
+
+// streamActor folds the node's events into its view and hands them on.
+type streamActor struct {
+	runtime       *Runtime
+	subscriptions []*subscription
+}
+
+func streamProps(rt *Runtime) *actor.Props {
+	s := &streamActor{runtime: rt} // shared, so that subscriptions outlive a restart
+	return actor.PropsFromProducer(func() actor.Actor { return s })
+}
+
+// Receive implements actor.Actor.
+func (s *streamActor) Receive(ctx actor.Context) {
+	switch m := ctx.Message().(type) {
+	case *publish:
+		s.publish(m.event)
+	case *addSubscription:
+		s.add(m.subscription)
+	case *Subscribe:
+		if pid := cmp.Or(m.Subscriber, ctx.Sender()); pid != nil {
+			ctx.Watch(pid)
+			s.subscribe(pid)
+		}
+	case *Unsubscribe:
+		if pid := cmp.Or(m.Subscriber, ctx.Sender()); pid != nil {
+			ctx.Unwatch(pid)
+			s.unsubscribe(pid)
+		}
+	case *actor.Terminated:
+		s.unsubscribe(m.Who)
+	}
+}
+
+func (s *streamActor) publish(e events.RaftEvent) {
+	rt := s.runtime
+	rt.view.Fold(e)
+	s.prune()
+	for _, sub := range s.subscriptions {
+		sub.push(e, rt.view.Current)
+	}
+	level, details := slog.LevelInfo, []slog.Attr{
+		slog.String("group", e.Group), slog.String("leader", e.Leader), slog.Uint64("term", e.Term), slog.Uint64("index", e.Index),
+	}
+	if e.Kind == events.Error {
+		level, details = slog.LevelError, append(details, slog.String("error", e.Error))
+	}
+	rt.engine.Logger().LogAttrs(context.Background(), level, string(e.Kind), details...)
+}
+
+func (s *streamActor) add(sub *subscription) {
+	s.prune()
+	s.subscriptions = append(s.subscriptions, sub)
+	sub.reset(s.runtime.view.Current())
+}
+
+func (s *streamActor) prune() {
+	s.subscriptions = slices.DeleteFunc(s.subscriptions, func(sub *subscription) bool { return sub.ctx.Err() != nil })
+}
+
+func (s *streamActor) subscribe(pid *actor.PID) {
+	rt := s.runtime
+	s.unsubscribe(pid)
+	sub := newSubscription(context.Background())
+	sub.pid = pid
+	s.add(sub)
+	// Sending is left to a goroutine, since a bounded mailbox makes its sender wait.
+	go sub.pump(rt.closed, func(e events.RaftEvent) { rt.root.Send(pid, e) })
+}
+
+func (s *streamActor) unsubscribe(pid *actor.PID) {
+	for _, sub := range s.subscriptions {
+		if sub.pid != nil && sub.pid.Equal(pid) {
+			sub.cancel()
+		}
+	}
+}
+
+// Subscribe returns the events that describe the present, and then each new one.
+// The channel is closed when ctx ends or the node closes.
+func (rt *Runtime) Subscribe(ctx context.Context) <-chan events.RaftEvent {
+	out := make(chan events.RaftEvent, 256)
+	sub := newSubscription(ctx)
+	rt.root.Send(rt.stream, &addSubscription{subscription: sub})
+	go func() {
+		defer close(out)
+		sub.pump(rt.closed, func(e events.RaftEvent) {
+			select {
+			case out <- e: // A closing node's last events still go, if they fit.
+				return
+			default:
+			}
+			select {
+			case out <- e:
+			case <-ctx.Done():
+			case <-rt.closed:
+			}
+		})
+	}()
+	return out
+}
+
+// subscription stands between the event stream, which never waits, and one
+// subscriber, which may.
+type subscription struct {
+	ctx    context.Context
+	cancel context.CancelFunc
+	pid    *actor.PID // nil for a subscriber in plain Go
+	ready  chan struct{}
+
+	mu      sync.Mutex
+	backlog []events.RaftEvent
+	room    int // for new events, until the backlog is next taken
+}
+
+func newSubscription(ctx context.Context) *subscription {
+	sub := &subscription{ready: make(chan struct{}, 1)}
+	sub.ctx, sub.cancel = context.WithCancel(ctx)
+	return sub
+}
+
+func (s *subscription) push(e events.RaftEvent, current func() []events.RaftEvent) {
+	s.mu.Lock()
+	s.backlog = append(s.backlog, e)
+	s.room--
+	full := s.room < 0
+	s.mu.Unlock()
+	if full {
+		s.reset(current())
+	}
+	s.wake()
+}
+
+func (s *subscription) reset(backlog []events.RaftEvent) {
+	s.mu.Lock()
+	s.backlog, s.room = backlog, maxBacklog
+	s.mu.Unlock()
+	s.wake()
+}
+
+func (s *subscription) wake() {
+	select {
+	case s.ready <- struct{}{}:
+	default:
+	}
+}
+
+func (s *subscription) pump(closed <-chan struct{}, deliver func(events.RaftEvent)) {
+	defer s.cancel()
+	for last := false; !last; {
+		select {
+		case <-s.ctx.Done():
+			return
+		case <-closed:
+			last = true
+		case <-s.ready:
+		}
+		s.mu.Lock()
+		backlog := s.backlog
+		s.backlog, s.room = nil, maxBacklog
+		s.mu.Unlock()
+		for _, e := range backlog {
+			if s.ctx.Err() == nil {
+				deliver(e)
+			}
+		}
+	}
+}

@@ -1,0 +1,159 @@
+package actors
+
+import (
+	"slices"
+	"time"
+
+	"github.com/troupe/troupe/groups"
+)
+
+// maxFlights is how many batches may be under way. All but the first must be
+// full: otherwise, what arrives during one round trip shares the next.
+const maxFlights = 4
+
+// writeLine sends one group's writes to its leader, in order, until each has an
+// answer or its deadline passes.
+type writeLine struct {
+	queue
+	session  uint64 // 0 until the group has given us one
+	expired  bool   // the group has forgotten session
+	sequence uint64
+	flights  []*flight // oldest first
+}
+
+// flight is a batch from its first attempt to its answer. A flight without
+// calls opens a session.
+type flight struct {
+	batch    groups.Batch
+	calls    []*call
+	attempts int
+	awaited  bool // the latest attempt has not ended
+	doubtful bool // an attempt that has ended may still take effect
+}
+
+func (w *writeLine) idle() bool { return len(w.flights) == 0 }
+
+func (w *writeLine) underWay() (calls []*call) {
+	for _, f := range w.flights {
+		calls = append(calls, f.calls...)
+	}
+	return calls
+}
+
+func (w *writeLine) redirect() {
+	for _, f := range w.flights {
+		f.doubtful, f.awaited = f.doubtful || f.awaited, false
+	}
+}
+
+func (w *writeLine) advance(now time.Time) {
+	awaited := 0
+	for _, f := range w.flights {
+		if f.awaited {
+			awaited++
+		}
+	}
+	if awaited == 0 {
+		w.regroup()
+	} else if awaited < len(w.flights) {
+		return // After a failure, nothing is sent until all attempts have ended.
+	}
+	if len(w.flights) == 0 && len(w.collected) == 0 {
+		return
+	}
+	leader, known := w.lane.leader(now)
+	if !known {
+		return
+	}
+	if w.session == 0 && len(w.flights) == 0 {
+		w.flights = append(w.flights, &flight{})
+	}
+	for w.session != 0 && w.wantsFlight() {
+		w.board()
+	}
+	for _, f := range w.flights {
+		if !f.awaited {
+			w.send(f, leader)
+		}
+	}
+}
+
+func (w *writeLine) wantsFlight() bool {
+	if len(w.flights) == 0 {
+		return len(w.collected) > 0
+	}
+	return len(w.flights) < maxFlights && w.fitting(groups.MaxBatchCommands, groups.MaxBatchBytes) < len(w.collected)
+}
+
+func (w *writeLine) board() {
+	calls := w.keep(w.take(groups.MaxBatchCommands, groups.MaxBatchBytes), func(c *call) bool {
+		return c.state.CompareAndSwap(waiting, proposed)
+	})
+	if len(calls) == 0 {
+		return
+	}
+	w.sequence++
+	batch := groups.Batch{Session: w.session, Sequence: w.sequence, Commands: make([]groups.Command, len(calls))}
+	for i, c := range calls {
+		batch.Commands[i] = c.command
+	}
+	if len(w.flights) > 0 {
+		batch.After = w.flights[len(w.flights)-1].batch.Sequence
+	}
+	w.flights = append(w.flights, &flight{batch: batch, calls: calls})
+}
+
+func (w *writeLine) send(f *flight, leader route) {
+	f.attempts++
+	f.awaited, f.batch.Floor = true, w.flights[0].batch.Sequence
+	attempt := f.attempts
+	w.lane.propose(leader.node, f.batch, func(outcome groups.Outcome) {
+		w.lane.tell(&attend{line: w, note: func() { w.ended(f, attempt, leader, outcome) }})
+	})
+}
+
+func (w *writeLine) ended(f *flight, attempt int, leader route, outcome groups.Outcome) {
+	position := slices.Index(w.flights, f)
+	switch {
+	case position < 0:
+	case outcome.Verdict == groups.Served && len(outcome.Results) == len(f.calls):
+		w.flights = slices.Delete(w.flights, position, position+1)
+		if f.batch.Session == 0 {
+			w.session = outcome.Session
+		}
+		w.lane.setback.Store(nil)
+		w.release(f.calls...)
+		for i, c := range f.calls {
+			c.answer(outcome.Results[i])
+		}
+	case attempt != f.attempts || !f.awaited: // It was given up for doubtful.
+	case outcome.Verdict == groups.Expired:
+		f.awaited, w.expired = false, true
+	default:
+		f.awaited, f.doubtful = false, f.doubtful || outcome.Verdict != groups.Refused
+		w.lane.distrust(leader, outcome.Reason)
+	}
+}
+
+// regroup runs when no attempt is awaited, and leaves the flights to be retried.
+func (w *writeLine) regroup() {
+	// Calls that certainly had no effect wait again, so that if their time runs
+	// out they are unavailable, not unknown.
+	for len(w.flights) > 0 && !w.flights[len(w.flights)-1].doubtful {
+		last := len(w.flights) - 1
+		back := w.keep(w.flights[last].calls, func(c *call) bool { return c.state.CompareAndSwap(proposed, waiting) })
+		w.collected = slices.Concat(back, w.collected)
+		w.flights = slices.Delete(w.flights, last, last+1)
+	}
+	if w.expired {
+		for _, c := range w.underWay() {
+			c.giveUp("the group forgot this node's session before the outcome was learned")
+		}
+		w.session, w.expired = 0, false
+	}
+	// The next batch's floor passes these, so they cannot take effect after it.
+	for len(w.flights) > 0 && !slices.ContainsFunc(w.flights[0].calls, unanswered) {
+		w.release(w.flights[0].calls...)
+		w.flights = slices.Delete(w.flights, 0, 1)
+	}
+}

@@ -1,0 +1,108 @@
+package troupe
+
+import (
+	"context"
+
+	"github.com/troupe/troupe/actors"
+	"github.com/troupe/troupe/groups"
+	"github.com/troupe/troupe/processors"
+)
+
+// Write runs a command on its group's leader, and returns its result once it is
+// durable on a majority. It rides out elections until ctx ends.
+func Write[C, R any](ctx context.Context, node *Node, op *processors.CommandOp[C, R], command C, options ...WriteOption) (R, error) {
+	var s settings
+	for _, option := range options {
+		option.setWrite(&s)
+	}
+	return call(op, command, s, func(group string, data []byte) ([]byte, error) {
+		return node.Write(ctx, &actors.Write{Group: group, Op: op.Name(), Data: data, Key: s.key})
+	})
+}
+
+// Read runs a query. Unless an option says otherwise, it sees every write that
+// was acknowledged before it began.
+func Read[Q, R any](ctx context.Context, node *Node, op *processors.QueryOp[Q, R], query Q, options ...ReadOption) (R, error) {
+	var s settings
+	for _, option := range options {
+		option.setRead(&s)
+	}
+	return call(op, query, s, func(group string, data []byte) ([]byte, error) {
+		return node.Read(ctx, &actors.Read{Group: group, Op: op.Name(), Data: data, Consistency: s.consistency})
+	})
+}
+
+// Write is the byte-level form of the function [Write].
+func (n *Node) Write(ctx context.Context, w *actors.Write) ([]byte, error) {
+	return n.runtime.Write(ctx, w)
+}
+
+// Read is the byte-level form of the function [Read].
+func (n *Node) Read(ctx context.Context, r *actors.Read) ([]byte, error) {
+	return n.runtime.Read(ctx, r)
+}
+
+// operation is what commands and queries have in common.
+type operation[In, Out any] interface {
+	Group(shardKey string) (string, error)
+	Encode(In) ([]byte, error)
+	Decode([]byte) (Out, error)
+}
+
+func call[In, Out any](op operation[In, Out], in In, s settings, send func(group string, data []byte) ([]byte, error)) (out Out, err error) {
+	if s.err != nil {
+		return out, s.err
+	}
+	group, err := op.Group(s.shardKey)
+	if err != nil {
+		return out, err
+	}
+	data, err := op.Encode(in)
+	if err != nil {
+		return out, err
+	}
+	if data, err = send(group, data); err != nil {
+		return out, err
+	}
+	return op.Decode(data)
+}
+
+type settings struct {
+	key, shardKey string
+	consistency   groups.Consistency
+	err           error
+}
+
+// WriteOption is a [Key] or a [ShardKey].
+type WriteOption interface{ setWrite(*settings) }
+
+// ReadOption is [Lease], [Stale] or a [ShardKey].
+type ReadOption interface{ setRead(*settings) }
+
+// Key is an idempotency key. For the definition's key window, a repeat of the
+// command under it gets the first result, from any caller on any node.
+type Key string
+
+func (k Key) setWrite(s *settings) {
+	if s.key = string(k); k == "" {
+		s.err = processors.Invalid.Errorf("the idempotency key is empty, and would protect nothing")
+	}
+}
+
+// ShardKey chooses the group of a sharded definition. Equal keys go to the same one.
+type ShardKey string
+
+func (k ShardKey) setWrite(s *settings) { s.shardKey = string(k) }
+func (k ShardKey) setRead(s *settings)  { s.shardKey = string(k) }
+
+// Consistency weakens a read.
+type Consistency groups.Consistency
+
+const (
+	// Lease saves a round trip by trusting the nodes' monotonic clocks.
+	Lease = Consistency(groups.Lease)
+	// Stale reads whatever this node has applied. It needs no leader.
+	Stale = Consistency(groups.Stale)
+)
+
+func (c Consistency) setRead(s *settings) { s.consistency = groups.Consistency(c) }

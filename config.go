@@ -1,0 +1,150 @@
+package troupe
+
+import (
+	"cmp"
+	"log/slog"
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/troupe/troupe/internal/host"
+	"github.com/troupe/troupe/processors"
+)
+
+// Defaults for a Config.
+const (
+	DefaultElectionTimeout  = 500 * time.Millisecond
+	DefaultCallTimeout      = 10 * time.Second
+	DefaultStallTimeout     = 10 * time.Second
+	DefaultSnapshotInterval = 30 * time.Minute
+	DefaultSnapshotLogBytes = 64 << 20
+)
+
+// Config configures a Node. Dir alone gives a cluster of one that opens no port.
+type Config struct {
+	// Dir is the data directory. It is created if need be, and locked.
+	Dir string
+	// ID names the node. If empty, it is the one that Dir belongs to, or "n1".
+	ID string
+	// Cluster names the cluster. If empty, it is the one that Dir belongs to, or "default".
+	Cluster string
+	// Peers maps the id of every node, this one too, to its HOST:PORT. The
+	// cluster is founded when all of them are first running. Addresses may
+	// change from one start to the next; ids may not.
+	Peers map[string]string
+	// Listen is the HOST:PORT to take peers' connections on, if not this node's
+	// address in Peers.
+	Listen string
+	// Listener, if set, is used in place of Listen. The node closes it, even if
+	// Open fails.
+	Listener net.Listener
+	// Insecure allows listening beyond loopback. Peers are not authenticated and
+	// their traffic is not encrypted: anyone who can connect can change any state.
+	Insecure bool
+
+	// ElectionTimeout is how long a leader may be silent before it is replaced,
+	// which takes up to three times as long. Keep it well above the slowest
+	// fsync and round trip.
+	ElectionTimeout time.Duration
+	// CallTimeout limits a call that brings no deadline of its own.
+	CallTimeout time.Duration
+	// StallTimeout is how long a processor may take over one command, query or
+	// capture before its replica is halted and restarted.
+	StallTimeout time.Duration
+	// SnapshotInterval is the time between snapshots of a group that has changed.
+	SnapshotInterval time.Duration
+	// SnapshotLogBytes is how much a group logs before it takes a snapshot, or
+	// twice the size of its last snapshot if that is more.
+	SnapshotLogBytes int64
+	// LooseReadiness makes the node ready once it is open, with or without leaders.
+	LooseReadiness bool
+
+	// System is where the node's actors live. If nil, the node makes its own.
+	System *actor.ActorSystem
+	// Logger is slog.Default() if nil.
+	Logger *slog.Logger
+	// OnChange gets what commands record with [processors.Entry.Record], as this
+	// node applies them, and again when a restart replays them. It runs as part
+	// of the command, so it must not block or call the node, and groups call it
+	// at the same time. State that arrives in a snapshot brings no records.
+	OnChange func(processors.Change)
+	// Host replaces the disk, the clock or the network, for package testenv.
+	Host host.Host
+}
+
+func (c Config) withDefaults() Config {
+	c.ElectionTimeout = cmp.Or(c.ElectionTimeout, DefaultElectionTimeout)
+	c.CallTimeout = cmp.Or(c.CallTimeout, DefaultCallTimeout)
+	c.StallTimeout = cmp.Or(c.StallTimeout, DefaultStallTimeout)
+	c.SnapshotInterval = cmp.Or(c.SnapshotInterval, DefaultSnapshotInterval)
+	c.SnapshotLogBytes = cmp.Or(c.SnapshotLogBytes, DefaultSnapshotLogBytes)
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	c.Listen = cmp.Or(c.Listen, c.Peers[c.ID])
+	c.Peers = maps.Clone(c.Peers)
+	c.Host = c.Host.OrReal()
+	return c
+}
+
+func (c Config) check() error {
+	const shortest = 10 * time.Millisecond
+	invalid := processors.Invalid.Errorf
+	switch {
+	case c.Dir == "":
+		return invalid("no data directory is given")
+	case c.ElectionTimeout < shortest:
+		return invalid("the election timeout is %v; it must be at least %v", c.ElectionTimeout, shortest)
+	case c.StallTimeout < shortest:
+		return invalid("the stall timeout is %v; it must be at least %v", c.StallTimeout, shortest)
+	case c.SnapshotInterval < shortest:
+		return invalid("the snapshot interval is %v; it must be at least %v", c.SnapshotInterval, shortest)
+	case c.CallTimeout < 0:
+		return invalid("the call timeout is %v; it must be positive", c.CallTimeout)
+	case c.SnapshotLogBytes < 0:
+		return invalid("the log size for a snapshot is %d; it must be positive", c.SnapshotLogBytes)
+	}
+	for kind, name := range map[string]string{"node": c.ID, "cluster": c.Cluster} {
+		if err := processors.CheckName(kind, name); err != nil && name != "" {
+			return err
+		}
+	}
+	return c.checkPeers()
+}
+
+func (c Config) checkPeers() error {
+	ids := slices.Sorted(maps.Keys(c.Peers))
+	if len(ids) > 0 && !slices.Contains(ids, c.ID) {
+		return processors.Invalid.Errorf("this node's id is %q; it must be one of the peers %v", c.ID, ids)
+	}
+	owners := map[string]string{}
+	for _, id := range ids {
+		if err := processors.CheckName("peer", id); err != nil {
+			return err
+		}
+		address := c.Peers[id]
+		_, port, _ := net.SplitHostPort(address)
+		if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 {
+			return processors.Invalid.Errorf("the address of peer %s is %q; it must be HOST:PORT", id, address)
+		}
+		if other, taken := owners[address]; taken {
+			return processors.Invalid.Errorf("peers %s and %s have the same address, %s", other, id, address)
+		}
+		owners[address] = id
+	}
+	return nil
+}
+
+// listen returns nil if the node needs no port.
+func (c Config) listen() (net.Listener, error) {
+	switch {
+	case c.Listener != nil:
+		_, err := host.ListenAddress(c.Listener.Addr().String(), c.Insecure)
+		return c.Listener, err
+	case c.Listen != "":
+		return host.Listen(c.Listen, c.Insecure)
+	}
+	return nil, nil
+}

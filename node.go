@@ -1,0 +1,192 @@
+// Package troupe embeds a node of a Troupe cluster: actors whose state is
+// replicated by multi-group Raft, with no database beside them.
+//
+// Describe the state and its operations with package processors, [Open] a node,
+// and call [Write] and [Read] on any node. An acknowledged write is on the disks
+// of a majority, reads are linearizable, and a call takes effect at most once.
+// Every call fails with a *processors.Error, whose code says whether it did.
+package troupe
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"sync"
+	"sync/atomic"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/troupe/troupe/actors"
+	"github.com/troupe/troupe/events"
+	"github.com/troupe/troupe/groups"
+	"github.com/troupe/troupe/processors"
+)
+
+// Node is one member of a cluster. It is safe for concurrent use.
+type Node struct {
+	engine   *groups.Engine
+	runtime  *actors.Runtime
+	listener net.Listener
+	loose    bool
+
+	closing atomic.Bool
+	close   func() error
+}
+
+// Open starts a node with a group for each definition. It does not wait for
+// peers or elections: calls do, within their deadlines, and so does
+// [Node.WaitReady]. ctx does not limit the node's life; [Node.Close] ends it.
+func Open(ctx context.Context, config Config, definitions ...processors.Definition) (_ *Node, err error) {
+	config = config.withDefaults()
+	n := &Node{listener: config.Listener, loose: config.LooseReadiness}
+	defer func() {
+		if err != nil && n.listener != nil {
+			_ = n.listener.Close()
+		}
+	}()
+	if err := check(ctx, config, definitions); err != nil {
+		return nil, err
+	}
+	if n.listener, err = config.listen(); err != nil {
+		return nil, fmt.Errorf("listen for peers: %w", err)
+	}
+	n.engine, err = groups.Open(groups.Config{
+		Node: config.ID, Cluster: config.Cluster, Dir: config.Dir, Listener: n.listener, Peers: config.Peers,
+		ElectionTimeout: config.ElectionTimeout, SnapshotInterval: config.SnapshotInterval, SnapshotLogBytes: config.SnapshotLogBytes,
+		OnChange: config.OnChange, Host: config.Host, Logger: config.Logger,
+	})
+	if err != nil {
+		return nil, err
+	}
+	n.runtime, err = actors.Start(n.engine, actors.Config{System: config.System, CallTimeout: config.CallTimeout, StallTimeout: config.StallTimeout})
+	if err != nil {
+		return nil, err
+	}
+	n.close = sync.OnceValue(n.runtime.Close)
+	for _, definition := range definitions {
+		if err := n.Register(definition); err != nil {
+			_ = n.Close()
+			return nil, err
+		}
+	}
+	return n, nil
+}
+
+// check refuses what it can before the data directory is touched.
+func check(ctx context.Context, config Config, definitions []processors.Definition) error {
+	if err := config.check(); err != nil {
+		return err
+	}
+	names := map[string]bool{}
+	for _, definition := range definitions {
+		spec, err := actors.Describe(definition)
+		if err != nil {
+			return err
+		}
+		if names[spec.Name] {
+			return processors.Invalid.Errorf("%s is given twice", spec.Name)
+		}
+		names[spec.Name] = true
+	}
+	return context.Cause(ctx)
+}
+
+// Register adds a definition to a running node. Its groups serve once a majority
+// of the nodes have it. A name that is already registered is an error.
+func (n *Node) Register(definition processors.Definition) error {
+	return n.runtime.Register(definition)
+}
+
+// Close answers the calls in flight, stops the node's actors and releases its
+// directory and port. A user's actor system goes on running.
+func (n *Node) Close() error {
+	n.closing.Store(true)
+	return n.close()
+}
+
+// ID is the node's id.
+func (n *Node) ID() string { return n.engine.Node() }
+
+// Cluster is the cluster's name.
+func (n *Node) Cluster() string { return n.engine.Cluster() }
+
+// Addr is where the node listens for peers, or nil if it does not.
+func (n *Node) Addr() net.Addr {
+	if n.listener == nil {
+		return nil
+	}
+	return n.listener.Addr()
+}
+
+// System is the actor system of Router and EventStream.
+func (n *Node) System() *actor.ActorSystem { return n.runtime.System() }
+
+// Router is the actor that takes *actors.Write and *actors.Read.
+func (n *Node) Router() *actor.PID { return n.runtime.Router() }
+
+// EventStream is the actor that takes *actors.Subscribe and *actors.Unsubscribe.
+func (n *Node) EventStream() *actor.PID { return n.runtime.EventStream() }
+
+// Subscribe returns this node's RaftEvents: first those that describe the
+// present, then each new one, until ctx ends or the node closes. A subscriber
+// that falls far behind slows nothing; it skips to the present.
+func (n *Node) Subscribe(ctx context.Context) <-chan events.RaftEvent {
+	return n.runtime.Subscribe(ctx)
+}
+
+// Groups returns this node's view of each of its groups, by name.
+func (n *Node) Groups() []events.Group { return n.runtime.Groups() }
+
+// IsLeader reports whether this node believes that it leads a group. That may
+// be out of date by the time it returns, so it is no lock.
+func (n *Node) IsLeader(group string) bool { return n.runtime.Group(group).Leader == n.ID() }
+
+// Snapshot saves a snapshot of this node's replica of a group, compacts its log,
+// and returns the snapshot's index.
+func (n *Node) Snapshot(ctx context.Context, group string) (index uint64, err error) {
+	return n.runtime.Snapshot(ctx, group)
+}
+
+// Ready returns nil if every group has a leader, or else says which has none.
+// With [Config.LooseReadiness], an open node is ready.
+func (n *Node) Ready() error {
+	if n.closing.Load() {
+		return processors.Unavailable.Errorf("%v", groups.ErrClosed)
+	}
+	for _, group := range n.Groups() {
+		switch {
+		case n.loose || group.Leader != "":
+		case group.Error != "":
+			return processors.Unavailable.Errorf("group %s has no leader: %s", group.Group, group.Error)
+		default:
+			return processors.Unavailable.Errorf("group %s has no leader", group.Group)
+		}
+	}
+	return nil
+}
+
+// WaitReady waits until Ready returns nil. If ctx ends first, it returns Ready's error.
+func (n *Node) WaitReady(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	for changes := n.Subscribe(ctx); ; {
+		if n.Ready() == nil {
+			return nil
+		}
+		if _, open := <-changes; !open {
+			return n.Ready()
+		}
+	}
+}
+
+// Peers returns the ids of the other nodes.
+func (n *Node) Peers() []string { return n.engine.Transport().Peers() }
+
+// Announce offers a short value to peers, such as the address of a server that
+// runs beside this node. It is neither stored nor replicated.
+func (n *Node) Announce(key, value string) { n.engine.Transport().Announce(key, value) }
+
+// Announced asks a peer for what it has announced under key.
+func (n *Node) Announced(ctx context.Context, peer, key string) (string, error) {
+	return n.engine.Transport().Announced(ctx, peer, key)
+}
