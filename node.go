@@ -182,6 +182,10 @@ func (n *Node) WaitReady(ctx context.Context) error {
 // Peers returns the ids of the other nodes.
 func (n *Node) Peers() []string { return n.engine.Transport().Peers() }
 
+// PeerAddress is the HOST:PORT at which this node dials a peer, or empty if there
+// is no such peer.
+func (n *Node) PeerAddress(peer string) string { return n.engine.Transport().Address(peer) }
+
 // Announce offers a short value to peers, such as the address of a server that
 // runs beside this node. It is neither stored nor replicated.
 func (n *Node) Announce(key, value string) { n.engine.Transport().Announce(key, value) }

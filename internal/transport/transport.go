@@ -108,6 +108,9 @@ func (t *Transport) Handle(kind Kind, handler Handler) { t.handlers[kind].Store(
 // Peers returns the ids of the other nodes, sorted.
 func (t *Transport) Peers() []string { return slices.Sorted(maps.Keys(t.links)) }
 
+// Address returns where a peer is dialled, or "" if there is no such peer.
+func (t *Transport) Address(peer string) string { return t.config.Peers[peer] }
+
 func (t *Transport) link(peer string) (*link, error) {
 	if l, ok := t.links[peer]; ok {
 		return l, nil
