@@ -23,7 +23,7 @@ func TestEveryNodeReadsWhatAnyNodeWrote(t *testing.T) {
 	for round := range 10 {
 		for i, writer := range c.Nodes() {
 			want := int64(3*round + i + 1)
-			equal(t, "sum", add(t, writer, "n", 1), want)
+			equal(t, "sum", add(t, writer, 1), want)
 			for _, reader := range c.Nodes() {
 				equal(t, "linearizable read", get(t, reader, "n"), fmt.Sprint(want))
 				equal(t, "lease read", get(t, reader, "n", troupe.Lease), fmt.Sprint(want))
@@ -35,11 +35,11 @@ func TestEveryNodeReadsWhatAnyNodeWrote(t *testing.T) {
 func TestStateSurvivesStoppingEveryNode(t *testing.T) {
 	t.Parallel()
 	c := kvCluster(t)
-	add(t, c.Follower("kv"), "n", 5, troupe.Key("first"))
+	add(t, c.Follower("kv"), 5, troupe.Key("first"))
 	if _, err := c.Node("n1").Snapshot(t.Context(), "kv"); err != nil {
 		t.Fatal(err)
 	}
-	add(t, c.Leader("kv"), "n", 2)
+	add(t, c.Leader("kv"), 2)
 	for _, id := range c.IDs() {
 		c.Stop(id)
 	}
@@ -47,7 +47,7 @@ func TestStateSurvivesStoppingEveryNode(t *testing.T) {
 		c.Start(id)
 	}
 	for _, node := range c.Nodes() {
-		equal(t, "repeat of the first write", add(t, node, "n", 5, troupe.Key("first")), 5)
+		equal(t, "repeat of the first write", add(t, node, 5, troupe.Key("first")), 5)
 		equal(t, "sum", get(t, node, "n"), "7")
 	}
 }
@@ -116,7 +116,7 @@ func TestWritesRideOutFailuresAndApplyOnce(t *testing.T) {
 				equal(t, "sum", sum, int64(i+1))
 			}
 			for _, node := range c.Nodes() {
-				awaitReplica(t, node, "n", strconv.Itoa(len(sums)))
+				awaitReplica(t, node, strconv.Itoa(len(sums)))
 			}
 		})
 	}
@@ -126,10 +126,10 @@ func TestMinorityRefusesAllButStaleReads(t *testing.T) {
 	t.Parallel()
 	c := kvCluster(t)
 	old := c.Leader("kv")
-	add(t, old, "n", 1)
+	add(t, old, 1)
 	get(t, old, "n", troupe.Lease)
 	c.Partition(old.ID())
-	add(t, c.Leader("kv"), "n", 1)
+	add(t, c.Leader("kv"), 1)
 
 	for _, options := range [][]troupe.ReadOption{nil, {troupe.Lease}} {
 		_, err := troupe.Read(within(t, 200*time.Millisecond), old, kv.Get, kv.GetRequest{Key: "n"}, options...)
@@ -145,7 +145,7 @@ func TestMinorityRefusesAllButStaleReads(t *testing.T) {
 	equal(t, "term", group(old, "kv").Term, stop.Term)
 
 	c.Heal()
-	equal(t, "sum without the refused write", add(t, old, "n", 1), 3)
+	equal(t, "sum without the refused write", add(t, old, 1), 3)
 }
 
 func TestWriteInDoubtIsSettledByItsKey(t *testing.T) {
@@ -154,13 +154,13 @@ func TestWriteInDoubtIsSettledByItsKey(t *testing.T) {
 		c.ElectionTimeout = 2 * time.Second // so that it still leads when the write arrives
 	}})
 	leader := c.Leader("kv")
-	add(t, leader, "n", 1)
+	add(t, leader, 1)
 	c.Partition(leader.ID())
 	_, err := troupe.Write(within(t, 300*time.Millisecond), leader, kv.Add, kv.AddRequest{Key: "n", Delta: 10}, troupe.Key("k"))
 	fails(t, err, processors.Unknown, "may or may not")
 	c.Heal()
 	for _, node := range c.Nodes() {
-		equal(t, "sum", add(t, node, "n", 10, troupe.Key("k")), 11)
+		equal(t, "sum", add(t, node, 10, troupe.Key("k")), 11)
 	}
 }
 

@@ -73,9 +73,10 @@ func read[Q, R any](t *testing.T, node *troupe.Node, op *processors.QueryOp[Q, R
 	return result
 }
 
-func add(t *testing.T, node *troupe.Node, key string, delta int64, options ...troupe.WriteOption) int64 {
+// add adds to the key "n", and returns the sum.
+func add(t *testing.T, node *troupe.Node, delta int64, options ...troupe.WriteOption) int64 {
 	t.Helper()
-	return write(t, node, kv.Add, kv.AddRequest{Key: key, Delta: delta}, options...).Value
+	return write(t, node, kv.Add, kv.AddRequest{Key: "n", Delta: delta}, options...).Value
 }
 
 func get(t *testing.T, node *troupe.Node, key string, options ...troupe.ReadOption) string {
@@ -83,13 +84,13 @@ func get(t *testing.T, node *troupe.Node, key string, options ...troupe.ReadOpti
 	return string(read(t, node, kv.Get, kv.GetRequest{Key: key}, options...).Value)
 }
 
-// awaitReplica waits until the node's own replica holds the value.
-func awaitReplica(t *testing.T, node *troupe.Node, key, want string) {
+// awaitReplica waits until the node's own replica holds this sum.
+func awaitReplica(t *testing.T, node *troupe.Node, want string) {
 	t.Helper()
 	testenv.Eventually(t, func() error {
-		got, err := troupe.Read(t.Context(), node, kv.Get, kv.GetRequest{Key: key}, troupe.Stale)
+		got, err := troupe.Read(t.Context(), node, kv.Get, kv.GetRequest{Key: "n"}, troupe.Stale)
 		if err == nil && string(got.Value) != want {
-			err = fmt.Errorf("%s has %s = %s, want %s", node.ID(), key, got.Value, want)
+			err = fmt.Errorf("%s has %s, want %s", node.ID(), got.Value, want)
 		}
 		return err
 	})

@@ -87,29 +87,32 @@ type admittingMailbox struct {
 func (m admittingMailbox) PostUserMessage(envelope any) {
 	rt := m.runtime
 	_, message, sender := actor.UnwrapEnvelope(envelope)
-	var id uint64
-	var err error
-	switch message := message.(type) {
+	switch message.(type) {
 	case routerMessage, *actor.PoisonPill:
 		m.Mailbox.PostUserMessage(envelope)
 		return
-	case *actor.DeadLetterResponse:
-		return
-	case *Write:
-		if id, err = message.ID, checkWritable(message.Group); err == nil {
-			err = rt.admitWrite(context.Background(), message, &call{sender: sender, reply: Reply{ID: id}})
-		}
-	case *Read:
-		id = message.ID
-		err = rt.admitRead(context.Background(), message, &call{sender: sender, reply: Reply{ID: id}})
-	default:
-		err = processors.Invalid.Errorf("the router takes *actors.Write and *actors.Read, not %T", message)
 	}
-	if err != nil && sender != nil {
-		rt.root.Send(sender, &Reply{ID: id, Err: err})
+	c := &call{sender: sender}
+	if err := rt.admitMessage(message, c); err != nil && sender != nil {
+		rt.root.Send(sender, &Reply{ID: c.reply.ID, Err: err})
 	} else if err != nil {
 		rt.engine.Logger().Warn("refused a message that has no sender to tell", "error", err)
 	}
+}
+
+func (rt *Runtime) admitMessage(message any, c *call) error {
+	if w, ok := message.(*Write); ok && w != nil {
+		c.reply.ID = w.ID
+		if err := checkWritable(w.Group); err != nil {
+			return err
+		}
+		return rt.admitWrite(context.Background(), w, c)
+	}
+	if r, ok := message.(*Read); ok && r != nil {
+		c.reply.ID = r.ID
+		return rt.admitRead(context.Background(), r, c)
+	}
+	return processors.Invalid.Errorf("the router takes a non-nil *actors.Write or *actors.Read, not %T", message)
 }
 
 func checkWritable(group string) error {

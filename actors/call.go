@@ -43,18 +43,17 @@ func (c *call) answer(result groups.Result) {
 }
 
 // giveUp ends a call that has no result, with the code that its state warrants.
-func (c *call) giveUp(why string) bool {
+func (c *call) giveUp(why string) {
 	var err *processors.Error
 	switch c.state.Swap(answered) {
 	case answered:
-		return false
+		return
 	case waiting:
 		err = processors.Unavailable.Errorf("%s.%s: %s", c.lane.group, c.command.Op, why)
 	default:
 		err = processors.Unknown.Errorf("%s.%s may or may not be applied: %s", c.lane.group, c.command.Op, why)
 	}
 	c.deliver(groups.Result{Err: err})
-	return true
 }
 
 // deliver copies the result, which the group keeps for retries.

@@ -57,7 +57,7 @@ func (l *leadership) activeVersion() uint32 {
 
 // raiseVersion activates each version of the definition once all members have it.
 func (l *leadership) raiseVersion() error {
-	for l.activeVersion() < l.replica.config.Spec.Version {
+	for l.ctx.Err() == nil && l.activeVersion() < l.replica.config.Spec.Version {
 		common := l.commonVersion()
 		l.mu.Lock()
 		if common > l.version && l.ctx.Err() == nil {
@@ -65,9 +65,7 @@ func (l *leadership) raiseVersion() error {
 			l.send(l.stamp(), nil)
 		}
 		l.mu.Unlock()
-		if pause(l.ctx, versionPollInterval) != nil {
-			break
-		}
+		_ = pause(l.ctx, versionPollInterval)
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package groups
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -98,21 +99,30 @@ func (q *queryQueue) advance() {
 	}
 }
 
-// take removes the reads that the state at index can answer.
-func (q *queryQueue) take(index uint64) (ready []pendingQueries) {
+// next returns the first read that the state at index can answer. It stays the
+// queue's until it is finished, so that close answers it if its query hangs.
+func (q *queryQueue) next(index uint64) (queries []Query, found bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	waiting := q.pending[:0]
-	for _, p := range q.pending {
-		if p.index <= index {
-			ready = append(ready, p)
-		} else {
-			waiting = append(waiting, p)
-		}
+	i := slices.IndexFunc(q.pending, func(p pendingQueries) bool { return p.index <= index })
+	if i < 0 {
+		return nil, false
 	}
-	clear(q.pending[len(waiting):])
-	q.pending = waiting
-	return ready
+	q.pending[0], q.pending[i] = q.pending[i], q.pending[0]
+	return q.pending[0].queries, true
+}
+
+func (q *queryQueue) finish(outcome Outcome) {
+	q.mu.Lock()
+	if q.closed != nil {
+		q.mu.Unlock()
+		return
+	}
+	finished := q.pending[0]
+	q.pending[0], q.pending = pendingQueries{}, q.pending[1:]
+	q.count.Add(-int64(len(finished.queries)))
+	q.mu.Unlock()
+	finished.done(outcome)
 }
 
 func (q *queryQueue) close(cause error) {
@@ -129,14 +139,14 @@ func (q *queryQueue) close(cause error) {
 // hangs holds no caller past its deadline, and is seen by the watchdog.
 func (r *Replica) serveQueries() error {
 	for {
+		if queries, found := r.queries.next(r.applied.Load()); found {
+			r.queries.finish(r.runQueries(queries))
+			continue
+		}
 		select {
 		case <-r.ctx.Done():
 			return nil
 		case <-r.queries.wake:
-		}
-		for _, p := range r.queries.take(r.applied.Load()) {
-			p.done(r.runQueries(p.queries))
-			r.queries.count.Add(-int64(len(p.queries)))
 		}
 	}
 }

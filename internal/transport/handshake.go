@@ -17,10 +17,6 @@ const (
 	maxHello         = 64 << 10
 )
 
-// ErrRefused is in the chain of an error from something that answered at a
-// peer's address but is not that peer of this cluster.
-var ErrRefused = errors.New("refused")
-
 // hello is what each end says first.
 type hello struct {
 	cluster   string
@@ -46,7 +42,7 @@ func readHello(socket io.Reader) (hello, error) {
 		return hello{}, err
 	}
 	if string(opening[:]) != magic {
-		return hello{}, fmt.Errorf("%w: the other end does not speak Troupe's peer protocol", ErrRefused)
+		return hello{}, errors.New("the other end does not speak Troupe's peer protocol")
 	}
 	f, err := readFrame(socket, maxHello)
 	if err != nil {
@@ -84,7 +80,7 @@ func (t *Transport) dial(ctx context.Context, peer, address, clusterID string) (
 		}
 		theirs, err := readHello(socket)
 		if err == nil && theirs.refusal != "" {
-			err = fmt.Errorf("%w: %s", ErrRefused, theirs.refusal)
+			err = errors.New(theirs.refusal)
 		}
 		return theirs, err
 	})
