@@ -1,0 +1,80 @@
+package httpapi
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net/http"
+
+	"github.com/troupe/troupe/actors"
+	"github.com/troupe/troupe/processors"
+)
+
+func (a api) write(w http.ResponseWriter, r *http.Request, p params) error {
+	key, err := idempotencyKey(r.Header)
+	if err != nil {
+		return err
+	}
+	data, err := payload(w, r)
+	if err != nil {
+		return err
+	}
+	result, err := a.node.Write(r.Context(), &actors.Write{
+		Group: r.PathValue("group"), Op: r.PathValue("op"), Data: data, Key: key, Timeout: p.timeout,
+	})
+	if err != nil {
+		return err
+	}
+	reply(w, http.StatusOK, result)
+	return nil
+}
+
+func (a api) read(w http.ResponseWriter, r *http.Request, p params) error {
+	data, err := payload(w, r)
+	if err != nil {
+		return err
+	}
+	result, err := a.node.Read(r.Context(), &actors.Read{
+		Group: r.PathValue("group"), Op: r.PathValue("op"), Data: data, Consistency: p.consistency, Timeout: p.timeout,
+	})
+	if err != nil {
+		return err
+	}
+	reply(w, http.StatusOK, result)
+	return nil
+}
+
+func idempotencyKey(header http.Header) (string, error) {
+	switch keys := header[keyHeader]; {
+	case len(keys) == 0:
+		return "", nil
+	case len(keys) > 1:
+		return "", processors.Invalid.Errorf("the %s header is given twice", keyHeader)
+	case keys[0] == "":
+		return "", processors.Invalid.Errorf("the %s header is empty, and would protect nothing", keyHeader)
+	default:
+		return keys[0], nil
+	}
+}
+
+// byteOrderMark starts the files that some Windows editors save.
+var byteOrderMark = []byte("\uFEFF")
+
+// payload reads a call's body, whatever its content type: curl -d calls JSON a form.
+func payload(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	if r.ContentLength > processors.MaxPayload {
+		return nil, errPayloadTooLarge()
+	}
+	data, err := io.ReadAll(http.MaxBytesReader(w, r.Body, processors.MaxPayload))
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return nil, errPayloadTooLarge()
+	}
+	if err != nil {
+		return nil, processors.Invalid.Errorf("cannot read the body: %v", err)
+	}
+	return bytes.TrimPrefix(data, byteOrderMark), nil
+}
+
+func errPayloadTooLarge() error {
+	return processors.TooLarge.Errorf("the payload is over the limit of %d bytes", processors.MaxPayload)
+}

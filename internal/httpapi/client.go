@@ -1,0 +1,182 @@
+package httpapi
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+	"unicode"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/troupe/troupe"
+	"github.com/troupe/troupe/actors"
+	"github.com/troupe/troupe/events"
+	"github.com/troupe/troupe/processors"
+)
+
+// answerGrace lets a node say why a call timed out before the client gives up.
+const answerGrace = time.Second
+
+// Client calls one node. Its calls fail with a *processors.Error, as the node's do.
+type Client struct {
+	server *url.URL
+	// A bare transport follows no redirect, and without kept connections it never
+	// sends a request again: a second answer would say nothing of the first attempt.
+	transport *http.Transport
+}
+
+// NewClient takes a node's URL, or just its HOST:PORT.
+func NewClient(server string) (*Client, error) {
+	if !strings.Contains(server, "://") {
+		server = "http://" + server
+	}
+	u, err := url.Parse(server)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "" {
+		return nil, processors.Invalid.Errorf("the server must be a URL of the form http://HOST:PORT")
+	}
+	u.Path = cmp.Or(u.Path, "/")
+	return &Client{server: u, transport: &http.Transport{DisableKeepAlives: true}}, nil
+}
+
+// Write runs a command.
+func (c *Client) Write(ctx context.Context, w *actors.Write) ([]byte, error) {
+	r, err := c.callRequest(w.Group, "write", w.Op, w.Data, params{timeout: w.Timeout})
+	if err != nil {
+		return nil, err
+	}
+	if strings.ContainsFunc(w.Key, unicode.IsControl) || w.Key != strings.Trim(w.Key, " ") {
+		return nil, processors.Invalid.Errorf("the idempotency key %.80q has a control character or a space at one end, which a header cannot carry", w.Key)
+	}
+	if w.Key != "" {
+		r.Header.Set(keyHeader, w.Key)
+	}
+
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	result, err := c.fetch(ctx, r, w.Timeout)
+	if _, answered := errors.AsType[*processors.Error](err); err != nil && !answered && connected.Load() {
+		return nil, processors.Unknown.Errorf("%s.%s may or may not be applied: no answer from %s: %v", w.Group, w.Op, c.server.Host, err)
+	}
+	return result, c.orUnavailable(err)
+}
+
+// Read runs a query.
+func (c *Client) Read(ctx context.Context, q *actors.Read) ([]byte, error) {
+	r, err := c.callRequest(q.Group, "read", q.Op, q.Data, params{timeout: q.Timeout, consistency: q.Consistency})
+	if err != nil {
+		return nil, err
+	}
+	result, err := c.fetch(ctx, r, q.Timeout)
+	return result, c.orUnavailable(err)
+}
+
+// Groups returns the node's view of each of its groups.
+func (c *Client) Groups(ctx context.Context) (groups []events.Group, err error) {
+	body, err := c.fetch(ctx, c.request(http.MethodGet, groupsPath), 0)
+	if err == nil {
+		err = json.Unmarshal(body, &groups)
+	}
+	return groups, c.orUnavailable(err)
+}
+
+// Ready returns nil if the node is ready, or else says why it is not.
+func (c *Client) Ready(ctx context.Context) error {
+	_, err := c.fetch(ctx, c.request(http.MethodGet, readyPath), 0)
+	return c.orUnavailable(err)
+}
+
+// Events yields the node's RaftEvents until ctx ends. If the stream ends first,
+// it yields an error.
+func (c *Client) Events(ctx context.Context) iter.Seq2[events.RaftEvent, error] {
+	return func(yield func(events.RaftEvent, error) bool) {
+		err := c.stream(ctx, func(e events.RaftEvent) bool { return yield(e, nil) })
+		if err != nil && ctx.Err() == nil {
+			yield(events.RaftEvent{}, c.orUnavailable(err))
+		}
+	}
+}
+
+func (c *Client) stream(ctx context.Context, yield func(events.RaftEvent) bool) error {
+	body, err := c.open(ctx, c.request(http.MethodGet, eventsPath))
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	for lines := bufio.NewReader(body); ; {
+		line, err := lines.ReadBytes('\n')
+		if err != nil {
+			return processors.Unavailable.Errorf("the stream of events from %s has ended", c.server.Host)
+		}
+		var event events.RaftEvent
+		if err := json.Unmarshal(line, &event); err != nil || !yield(event) {
+			return err
+		}
+	}
+}
+
+func (c *Client) request(method, path string) *http.Request {
+	return &http.Request{Method: method, URL: c.server.JoinPath(path), Header: http.Header{}}
+}
+
+// callRequest refuses only what HTTP would garble: a name such as ".." leads to
+// another route, and a node hangs up on a long body before its refusal is read.
+func (c *Client) callRequest(group, verb, op string, data []byte, p params) (*http.Request, error) {
+	if err := cmp.Or(processors.CheckName("group", group), processors.CheckName("operation", op)); err != nil {
+		return nil, err
+	}
+	if len(data) > processors.MaxPayload {
+		return nil, errPayloadTooLarge()
+	}
+	r := c.request(http.MethodPost, groupsPath+"/"+group+"/"+verb+"/"+op)
+	r.URL.RawQuery = p.encode()
+	r.Header.Set("Content-Type", "application/json")
+	r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(data)), int64(len(data))
+	return r, nil
+}
+
+func (c *Client) fetch(ctx context.Context, r *http.Request, timeout time.Duration) ([]byte, error) {
+	ctx, cancel := context.WithDeadline(ctx, time.Now().Add(cmp.Or(max(timeout, 0), troupe.DefaultCallTimeout)).Add(answerGrace))
+	defer cancel()
+	body, err := c.open(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	return io.ReadAll(body)
+}
+
+// open returns the body of a success. Its error is a *processors.Error only if
+// the node sent one.
+func (c *Client) open(ctx context.Context, r *http.Request) (io.ReadCloser, error) {
+	response, err := c.transport.RoundTrip(r.WithContext(ctx))
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode == http.StatusOK {
+		return response.Body, nil
+	}
+	defer response.Body.Close()
+	var failure processors.Error
+	if json.UnmarshalRead(response.Body, &failure) != nil || statuses[failure.Code] != response.StatusCode {
+		return nil, fmt.Errorf("something that is not Troupe replied %q", response.Status)
+	}
+	return nil, &failure
+}
+
+func (c *Client) orUnavailable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return processors.AsError(fmt.Errorf("no answer from %s: %w", c.server.Host, err), processors.Unavailable)
+}

@@ -1,0 +1,47 @@
+package httpapi
+
+import (
+	"context"
+	"net/http"
+)
+
+var statusOK = []byte(`{"status":"ok"}` + "\n")
+
+func health(w http.ResponseWriter, _ *http.Request, _ params) error {
+	reply(w, http.StatusOK, statusOK)
+	return nil
+}
+
+func (a api) ready(w http.ResponseWriter, _ *http.Request, _ params) error {
+	if err := a.node.Ready(); err != nil {
+		return err
+	}
+	reply(w, http.StatusOK, statusOK)
+	return nil
+}
+
+func (a api) groups(w http.ResponseWriter, _ *http.Request, _ params) error {
+	reply(w, http.StatusOK, jsonLine(a.node.Groups()))
+	return nil
+}
+
+func (a api) events(w http.ResponseWriter, r *http.Request, _ params) error {
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	defer finishWithin(w, lastWords)
+	defer context.AfterFunc(a.stopping, func() {
+		finishWithin(w, lastWords) // A client that has stopped reading blocks the write below.
+		cancel()
+	})()
+
+	events := a.node.Subscribe(ctx)
+	setContentType(w, "application/x-ndjson")
+	for stream := http.NewResponseController(w); stream.Flush() == nil; {
+		event, open := <-events
+		if !open {
+			break
+		}
+		_, _ = w.Write(jsonLine(event)) // Flush reports a failure.
+	}
+	return nil
+}
