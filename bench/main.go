@@ -1,0 +1,141 @@
+// Command bench measures Troupe against a peer, and through each of its ways in.
+// Three replicas and the clients share this process, loopback TCP and one disk.
+// Machines drift, so the cases take turns, and only their ratios are to be trusted.
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"runtime"
+	"runtime/pprof"
+	"time"
+)
+
+const (
+	replicas     = 3
+	startTimeout = 30 * time.Second
+)
+
+var (
+	rounds   = flag.Int("rounds", 5, "runs of each case")
+	duration = flag.Duration("duration", 2*time.Second, "length of a run")
+	ways     = flag.Bool("ways", false, "time every way in, in place of the comparison")
+	profile  = flag.String("cpuprofile", "", "write a CPU profile to this file")
+	parent   = flag.String("dir", ".", "where to keep data; it should be on a real disk")
+)
+
+func main() {
+	flag.Parse()
+	if err := run(); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run() error {
+	if *rounds < 1 || *duration <= 0 {
+		return errors.New("-rounds and -duration must be positive")
+	}
+	if *profile != "" {
+		file, err := os.Create(*profile)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		if err := pprof.StartCPUProfile(file); err != nil {
+			return err
+		}
+		defer pprof.StopCPUProfile()
+	}
+	fmt.Printf("%s, %d cores, GOMAXPROCS %d; median of %d runs of %v, with the range\n\n",
+		runtime.Version(), runtime.NumCPU(), runtime.GOMAXPROCS(0), *rounds, *duration)
+	if *ways {
+		return timeWays()
+	}
+	return compare()
+}
+
+// with runs use on a system in a new directory, and removes both.
+func with[System interface{ Close() error }](start func(dir string) (System, error), use func(System) error) error {
+	dir, err := os.MkdirTemp(*parent, "bench-data-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	system, err := start(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(system), system.Close())
+}
+
+// measure adds one run to s.
+func (s *samples) measure(l load, op operation) error {
+	runtime.GC() // The last run's garbage is not this one's to collect.
+	result, err := l.run(op, *duration)
+	*s = append(*s, result)
+	return err
+}
+
+func compare() error {
+	loads := []load{{1, 128}, {256, 128}, {2048, 128}}
+	ours, theirs := make([]samples, len(loads)), make([]samples, len(loads))
+	for range *rounds {
+		for i, l := range loads {
+			err := errors.Join(
+				with(startCluster, func(c *cluster) error { return ours[i].measure(l, typedWrite(c.leader)) }),
+				with(startPlainRaft, func(p *plainRaft) error { return theirs[i].measure(l, p.write) }))
+			if err != nil {
+				return err
+			}
+		}
+	}
+	fmt.Println("| Clients | Troupe, writes/s | p50 | p99 | hashicorp/raft + raft-boltdb, writes/s | p50 | p99 | Ratio |")
+	fmt.Println("|---|---|---|---|---|---|---|---|")
+	for i, l := range loads {
+		fmt.Printf("| %d | %v | %v | %.1f× |\n", l.clients, ours[i], theirs[i], ours[i].median().rate/theirs[i].median().rate)
+	}
+	return nil
+}
+
+func timeWays() error {
+	fmt.Println("| Way in | Clients | Value, bytes | Writes/s | p50 | p99 | Reads/s | p50 | p99 |")
+	fmt.Println("|---|---|---|---|---|---|---|---|---|")
+	for _, l := range []load{{1, 128}, {256, 128}, {256, 4 << 10}, {16, 512 << 10}} {
+		err := with(startCluster, func(c *cluster) error {
+			if err := l.fill(typedWrite(c.leader)); err != nil {
+				return err
+			}
+			return withNATS(c.leader, func(nats way) error {
+				return withHTTP(c.leader, func(http way) error {
+					return timeInTurn(l, []way{
+						{"Go", typedWrite(c.leader), typedRead(c.leader)},
+						{"Go, on a follower", typedWrite(c.follower), typedRead(c.follower)},
+						byActorMessage(c.leader), nats, http,
+					})
+				})
+			})
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func timeInTurn(l load, ways []way) error {
+	writes, reads := make([]samples, len(ways)), make([]samples, len(ways))
+	for range *rounds {
+		for i, w := range ways {
+			if err := errors.Join(writes[i].measure(l, w.write), reads[i].measure(l, w.read)); err != nil {
+				return fmt.Errorf("%s: %w", w.name, err)
+			}
+		}
+	}
+	for i, w := range ways {
+		fmt.Printf("| %s | %d | %d | %v | %v |\n", w.name, l.clients, l.valueSize, writes[i], reads[i])
+	}
+	return nil
+}
