@@ -1,6 +1,7 @@
 package groups
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"math"
@@ -118,7 +119,7 @@ func (r *Replica) restore(p placement) (*raft.SnapshotMeta, error) {
 		return nil, err
 	}
 	if err := alignLog(r.log, info); err != nil {
-		return nil, err
+		return nil, cmp.Or(r.wal.Err(), err) // A log that has failed meanwhile looks empty.
 	}
 	r.applied.Store(info.Index)
 	r.snapshotter.latest.Store(&info)

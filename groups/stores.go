@@ -26,6 +26,9 @@ func (s logStore) FirstIndex() (uint64, error) {
 // LastIndex implements raft.LogStore.
 func (s logStore) LastIndex() (uint64, error) {
 	_, last := s.log.Bounds()
+	if last == 0 {
+		s.must(wal.ErrClosed) // Raft would vote as if it had never logged anything.
+	}
 	return last, nil
 }
 
