@@ -1,0 +1,27 @@
+// Package app makes a program into a troupe binary that hosts its own processors:
+//
+//	func main() { app.Main(stock, orders) }
+package app
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"github.com/troupe/troupe/internal/cli"
+	"github.com/troupe/troupe/processors"
+)
+
+// Main runs the command that the process was given, and exits. Its serve command
+// hosts the definitions, and always kv.
+func Main(definitions ...processors.Definition) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
+	program := cli.Program{
+		Name: filepath.Base(os.Args[0]), Definitions: definitions,
+		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+	}
+	os.Exit(program.Run(ctx, os.Args[1:]))
+}

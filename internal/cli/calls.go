@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/troupe/troupe/actors"
+	"github.com/troupe/troupe/groups"
+	"github.com/troupe/troupe/internal/httpapi"
+	"github.com/troupe/troupe/processors"
+)
+
+// call is what write and read have in common.
+type call struct {
+	Group   string        `arg:"" help:"The group, such as kv."`
+	Op      string        `arg:"" help:"The operation."`
+	Payload string        `arg:"" name:"json" optional:"" help:"The payload, or - to read it from standard input."`
+	Timeout time.Duration `placeholder:"DURATION" default:"${call_timeout}" help:"How long the call may take. Default: ${default}"`
+}
+
+// Key and Consistency have no variables: one that was left set would change
+// the meaning of every later call.
+
+type writeCommand struct {
+	Call call    `embed:""`
+	Key  *string `env:"-" help:"An idempotency key. A repeat of the write under it gets the first result."`
+}
+
+type readCommand struct {
+	Call        call               `embed:""`
+	Consistency groups.Consistency `env:"-" placeholder:"LEVEL" help:"linearizable, lease or stale. Default: linearizable"`
+}
+
+func (c *writeCommand) Validate() error {
+	if c.Key != nil && *c.Key == "" {
+		return errors.New("--key is empty, and would protect nothing")
+	}
+	return nil
+}
+
+func (c *writeCommand) Run(ctx context.Context, p Program, client *httpapi.Client) error {
+	data, err := c.Call.data(ctx, p.Stdin)
+	if err != nil {
+		return err
+	}
+	write := &actors.Write{Group: c.Call.Group, Op: c.Call.Op, Data: data, Timeout: c.Call.Timeout}
+	if c.Key != nil {
+		write.Key = *c.Key
+	}
+	result, err := client.Write(ctx, write)
+	if err != nil {
+		return err
+	}
+	if err := printResult(p.Stdout, result); err != nil {
+		// Any other code would say that it is safe to write again.
+		return processors.Unknown.Errorf("the write was applied, but its result could not be printed: %v", err)
+	}
+	return nil
+}
+
+func (c *readCommand) Run(ctx context.Context, p Program, client *httpapi.Client) error {
+	data, err := c.Call.data(ctx, p.Stdin)
+	if err != nil {
+		return err
+	}
+	result, err := client.Read(ctx, &actors.Read{Group: c.Call.Group, Op: c.Call.Op, Data: data, Timeout: c.Call.Timeout, Consistency: c.Consistency})
+	if err != nil {
+		return err
+	}
+	return printResult(p.Stdout, result)
+}
+
+func (c call) data(ctx context.Context, stdin io.Reader) ([]byte, error) {
+	if c.Payload != "-" {
+		return []byte(c.Payload), nil
+	}
+	// Reading a terminal cannot be cancelled, and Ctrl-C must still work.
+	var data []byte
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		data, err = io.ReadAll(io.LimitReader(stdin, processors.MaxPayload+1))
+		done <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	case err := <-done:
+		if err != nil {
+			return nil, processors.Invalid.Errorf("standard input: %v", err)
+		}
+		return data, nil
+	}
+}

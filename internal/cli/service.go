@@ -1,0 +1,150 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/troupe/troupe"
+	"github.com/troupe/troupe/bridge"
+	"github.com/troupe/troupe/bridge/embedded"
+	"github.com/troupe/troupe/internal/host"
+	"github.com/troupe/troupe/internal/httpapi"
+	"github.com/troupe/troupe/processors"
+	"github.com/troupe/troupe/processors/kv"
+)
+
+// drainTimeout is how long a stopping node lets the calls in flight run.
+const drainTimeout = 5 * time.Second
+
+// service is a node with its ways in. A part is nil until it has started.
+type service struct {
+	logger *slog.Logger
+	node   *troupe.Node
+	nats   *embedded.Server
+	bridge *bridge.Bridge
+	http   *httpapi.Server
+}
+
+// start takes the ports first, so that a bad one leaves the data directory alone.
+func (s *service) start(ctx context.Context, c *serveCommand, definitions []processors.Definition) (err error) {
+	httpPort, err := host.Listen(string(c.HTTP), c.Insecure)
+	if err != nil {
+		return fmt.Errorf("--http: %w", err)
+	}
+	defer func() {
+		if err != nil {
+			_ = httpPort.Close()
+		}
+	}()
+	natsPorts, err := holdNATSPorts(c)
+	defer natsPorts.release()
+	if err != nil {
+		return err
+	}
+
+	if !slices.Contains(definitions, kv.Definition) {
+		definitions = append(slices.Clip(definitions), kv.Definition)
+	}
+	if s.node, err = troupe.Open(ctx, c.nodeConfig(s.logger), definitions...); err != nil {
+		return err
+	}
+	addresses := []slog.Attr{slog.String("node", s.node.ID()), slog.String("data", c.Data), slog.String("http", httpPort.Addr().String())}
+	if peerPort := s.node.Addr(); peerPort != nil {
+		addresses = append(addresses, slog.String("peers", peerPort.String()))
+	}
+
+	link := bridge.Config{URL: c.NATS, Logger: s.logger}
+	if c.NATS == "" {
+		natsPorts.release()
+		s.nats, err = embedded.Start(s.node, embedded.Config{
+			Listen: string(c.NATSListen), RouteListen: string(c.NATSRouteListen), Insecure: c.Insecure, Logger: s.logger,
+		})
+		if err != nil {
+			return err
+		}
+		link = s.nats.Bridge()
+		addresses = append(addresses, slog.String("nats", natsAddress(c.NATSListen, s.nats)))
+	}
+	if s.bridge, err = bridge.Start(s.node, link); err != nil {
+		return fmt.Errorf("--nats: %w", err)
+	}
+	s.http = httpapi.Start(s.node, httpPort, s.logger)
+	s.logger.LogAttrs(ctx, slog.LevelInfo, "listening", addresses...)
+	return nil
+}
+
+// natsAddress keeps the host as it was given: the server's URL names loopback
+// even if it listens on every interface.
+func natsAddress(given address, server *embedded.Server) string {
+	name, _, _ := net.SplitHostPort(string(given))
+	_, port, _ := net.SplitHostPort(strings.TrimPrefix(server.URL(), "nats://"))
+	return net.JoinHostPort(name, port)
+}
+
+// stop closes the ways in before the node, and NATS after it, so that calls in
+// flight are answered and the node's last events are heard. Only the node's own
+// failure is an error: it concerns the disk.
+func (s *service) stop() (err error) {
+	if s.http != nil {
+		s.drain()
+	}
+	if s.node != nil {
+		err = s.node.Close()
+	}
+	if s.http != nil {
+		s.warn(s.http.Close())
+		s.warn(s.bridge.Close())
+	}
+	if s.nats != nil {
+		s.nats.Close()
+	}
+	return err
+}
+
+func (s *service) drain() {
+	ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
+	defer cancel()
+	var draining sync.WaitGroup
+	draining.Go(func() { s.warn(s.http.Shutdown(ctx)) })
+	draining.Go(func() { s.warn(s.bridge.Drain(ctx)) })
+	draining.Wait()
+}
+
+func (s *service) warn(err error) {
+	if err != nil {
+		s.logger.Warn("some callers were cut off", "error", err)
+	}
+}
+
+// heldPorts stand in for the embedded server, which needs an open node.
+type heldPorts []net.Listener
+
+func holdNATSPorts(c *serveCommand) (held heldPorts, err error) {
+	hold := func(flag string, a address) error {
+		listener, err := host.Listen(string(a), c.Insecure)
+		if err != nil {
+			return fmt.Errorf("%s: %w", flag, err)
+		}
+		held = append(held, listener)
+		return nil
+	}
+	if c.NATS != "" {
+		return nil, nil
+	}
+	if err = hold("--nats-listen", c.NATSListen); err == nil && c.NATSRouteListen != "" {
+		err = hold("--nats-route-listen", c.NATSRouteListen)
+	}
+	return held, err
+}
+
+func (held heldPorts) release() {
+	for _, listener := range held {
+		_ = listener.Close() // It may be closed already.
+	}
+}
