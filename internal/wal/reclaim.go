@@ -41,28 +41,27 @@ func (w *WAL) copyForward(s *segment) error {
 	if err != nil {
 		return err
 	}
-	var step []record
+	var records, step []record
 	for offset := int64(segmentHeaderSize); offset < s.end; {
 		f, ok := decodeFrame(data, s.salt, offset)
 		if ok {
-			step, ok = f.records(step)
+			records, ok = f.records(records[:0])
 		}
 		if !ok {
 			return damage(s.path, offset, "bad record")
 		}
-		offset = f.end()
-		for len(step) > 0 && (offset == s.end || offset-step[0].offset >= copyStep) {
-			n := slices.IndexFunc(step, func(r record) bool { return r.offset-step[0].offset >= copyStep })
-			if n < 0 {
-				n = len(step)
+		for _, r := range records {
+			if step = append(step, r); r.offset+r.size-step[0].offset < copyStep {
+				continue
 			}
-			if err := w.copyLive(s, step[:n]); err != nil {
+			if err := w.copyLive(s, step); err != nil {
 				return err
 			}
-			step = slices.Delete(step, 0, n)
+			step = step[:0]
 		}
+		offset = f.end()
 	}
-	return nil
+	return w.copyLive(s, step)
 }
 
 // copyLive copies those records of s that are still the place of an entry, and

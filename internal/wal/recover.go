@@ -1,6 +1,9 @@
 package wal
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // recover rebuilds the index from the manifest and the segments. It leaves every
 // segment finished, and durable up to its end.
@@ -29,6 +32,14 @@ func (w *WAL) recover() error {
 // openListed opens the manifest's segments, and gives each of its groups a
 // blank slot for each entry.
 func (w *WAL) openListed(m manifest) error {
+	ids, err := w.dir.segmentIDs()
+	if err != nil {
+		return err
+	}
+	// A segment is made only once a durable manifest knows the one before it.
+	if len(ids) > 0 && slices.Max(ids) > m.lastSegment+1 {
+		return damage(w.dir.manifestPath(), 0, "it is older than the segments")
+	}
 	var room uint64 // for records; a false count must not cause a huge allocation
 	for _, info := range m.segments {
 		s, err := w.dir.openSegment(info, 0)
