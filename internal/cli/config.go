@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -56,19 +57,19 @@ func (f configFile) resolve(_ *kong.Context, _ *kong.Path, flag *kong.Flag) (any
 }
 
 func (f configFile) load() error {
-	file, err := os.Open(f.path)
+	text, err := os.ReadFile(f.path)
 	if err != nil {
 		return fmt.Errorf("config file: %w", err)
 	}
-	defer file.Close()
 	// Settings after a "---" count too, or they would be dropped in silence.
-	for decoder := yaml.NewDecoder(file); ; {
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document yaml.Node
 		switch err := decoder.Decode(&document); {
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
-			return fmt.Errorf("%s: %s", f.path, strings.TrimPrefix(err.Error(), "yaml: "))
+			return fmt.Errorf("%s: %s; look for a tab, a non-breaking space or a stray character",
+				f.path, strings.TrimPrefix(err.Error(), "yaml: "))
 		}
 		if err := f.addAll(document.Content[0]); err != nil {
 			return err
