@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -15,6 +16,9 @@ import (
 // maxBacklog is how many events a subscriber may fall behind. Past that it
 // loses them, and gets the events that describe the present.
 const maxBacklog = 8192
+
+// lastEventPatience is how long a closed node waits for a subscriber to take an event.
+const lastEventPatience = time.Second
 
 type (
 	publish struct {
@@ -114,14 +118,14 @@ func (rt *Runtime) Subscribe(ctx context.Context) <-chan events.RaftEvent {
 		defer close(out)
 		sub.pump(rt.closed, func(e events.RaftEvent) {
 			select {
-			case out <- e: // A closing node's last events still go, if they fit.
-				return
-			default:
-			}
-			select {
 			case out <- e:
 			case <-ctx.Done():
 			case <-rt.closed:
+				select {
+				case out <- e:
+				case <-time.After(lastEventPatience):
+					sub.cancel()
+				}
 			}
 		})
 	}()

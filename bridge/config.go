@@ -24,6 +24,12 @@ type Config struct {
 	Logger *slog.Logger
 }
 
+// Check returns the error that Start would, and needs no node.
+func (c Config) Check() error {
+	_, err := c.natsOptions("")
+	return err
+}
+
 func (c Config) natsOptions(name string) (nats.Options, error) {
 	options := nats.GetDefaultOptions()
 	options.Name = name

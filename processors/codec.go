@@ -69,6 +69,7 @@ func decode[T any](data []byte) (T, error) {
 }
 
 func decodePayload[P any](data []byte) (payload P, err error) {
+	data = bytes.TrimPrefix(data, []byte("\uFEFF")) // Editors on Windows put it in files.
 	kind := reflect.TypeFor[P]().Kind()
 	switch text := bytes.Trim(data, " \t\r\n"); {
 	case len(text) == 0 && kind == reflect.Struct:

@@ -33,6 +33,10 @@ type service struct {
 
 // start takes the ports first, so that a bad one leaves the data directory alone.
 func (s *service) start(ctx context.Context, c *serveCommand, definitions []processors.Definition) (err error) {
+	link := bridge.Config{URL: c.NATS, Logger: s.logger}
+	if err := link.Check(); err != nil && c.NATS != "" {
+		return fmt.Errorf("--nats: %w", err)
+	}
 	httpPort, err := host.Listen(string(c.HTTP), c.Insecure)
 	if err != nil {
 		return fmt.Errorf("--http: %w", err)
@@ -59,7 +63,6 @@ func (s *service) start(ctx context.Context, c *serveCommand, definitions []proc
 		addresses = append(addresses, slog.String("peers", peerPort.String()))
 	}
 
-	link := bridge.Config{URL: c.NATS, Logger: s.logger}
 	if c.NATS == "" {
 		natsPorts.release()
 		s.nats, err = embedded.Start(s.node, embedded.Config{
@@ -72,7 +75,7 @@ func (s *service) start(ctx context.Context, c *serveCommand, definitions []proc
 		addresses = append(addresses, slog.String("nats", natsAddress(c.NATSListen, s.nats)))
 	}
 	if s.bridge, err = bridge.Start(s.node, link); err != nil {
-		return fmt.Errorf("--nats: %w", err)
+		return err
 	}
 	s.http = httpapi.Start(s.node, httpPort, s.logger)
 	s.logger.LogAttrs(ctx, slog.LevelInfo, "listening", addresses...)

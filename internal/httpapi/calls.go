@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"net/http"
@@ -57,9 +56,6 @@ func idempotencyKey(header http.Header) (string, error) {
 	}
 }
 
-// byteOrderMark starts the files that some Windows editors save.
-var byteOrderMark = []byte("\uFEFF")
-
 // payload reads a call's body, whatever its content type: curl -d calls JSON a form.
 func payload(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	if r.ContentLength > processors.MaxPayload {
@@ -72,7 +68,7 @@ func payload(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	if err != nil {
 		return nil, processors.Invalid.Errorf("cannot read the body: %v", err)
 	}
-	return bytes.TrimPrefix(data, byteOrderMark), nil
+	return data, nil
 }
 
 func errPayloadTooLarge() error {

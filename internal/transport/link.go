@@ -13,6 +13,8 @@ import (
 const (
 	minRedial = 10 * time.Millisecond
 	maxRedial = 500 * time.Millisecond
+	// quietOutage is how long a peer may be away, as in a restart, with no warning.
+	quietOutage = 2 * time.Second
 )
 
 // link is this node's way to one peer. It keeps a connection open, and pairs
@@ -38,7 +40,7 @@ type clockReading struct {
 
 func (l *link) maintain(clusterID string) {
 	t := l.transport
-	var reported string
+	reported, downSince := "", time.Now()
 	for pause := minRedial; ; pause = min(2*pause, maxRedial) {
 		socket, _, err := t.dial(t.ctx, l.peer, l.address, clusterID)
 		if err == nil {
@@ -49,9 +51,10 @@ func (l *link) maintain(clusterID string) {
 			l.conn = c
 			l.mu.Unlock()
 			err = c.run(l.receive)
+			downSince = time.Now()
 		}
 		l.disconnect(err)
-		if t.ctx.Err() == nil && err.Error() != reported {
+		if t.ctx.Err() == nil && time.Since(downSince) > quietOutage && err.Error() != reported {
 			reported = err.Error()
 			t.config.Logger.Warn("no connection to peer", "peer", l.peer, "error", err)
 		}
