@@ -251,6 +251,23 @@ func TestLeftoversOfATornWriteStayDead(t *testing.T) {
 	wantLog(t, open(t, newDisk(t).restore(t, d.powerLoss(everything)), Options{}).Log("g"), entries(1, 1, 2, 600))
 }
 
+func TestARecycledFilesOldRecordsDoNotCompleteATornFrame(t *testing.T) {
+	encode := func(s salt, term uint64) []byte {
+		r := round{segment: &segment{segmentInfo: segmentInfo{salt: s}}, first: 1}
+		r.changes = []change{{op: opAppend, group: &group{name: "g"}, Entry: entry(1, term, 10)}}
+		return r.encode(nil)
+	}
+	torn := encode(1, 1)
+	copy(torn, encode(2, 2)[:frameHeaderSize])
+	f, ok := decodeFrame(torn, 2, 0)
+	if !ok {
+		t.Fatal("the new header is not valid")
+	}
+	if old, ok := f.records(nil); ok {
+		t.Fatalf("the old record %+v passed for a new one", old)
+	}
+}
+
 func TestDataThatLooksLikeFramesIsNoEvidenceOfDamage(t *testing.T) {
 	d := newDisk(t)
 	l := open(t, d, Options{}).Log("g")

@@ -89,17 +89,17 @@ func TestALaterFrameProvesDamageWithoutASeal(t *testing.T) {
 	appendDurably(t, l, entry(1, 1, 1100))
 	settle(t, w)
 	d.stall(t, manifests)
-	for i, size := range []int{100, 1000, 100} { // the last one starts a segment
-		appendDurably(t, l, entry(uint64(2+i), 1, size))
-	}
-	if placeOf(l, 3).segment == placeOf(l, 4).segment {
-		t.Fatal("the segment did not roll")
-	}
-	for index := uint64(2); index <= 3; index++ {
-		im, at := d.powerLoss(nothing), placeOf(l, index)
+	appendDurably(t, l, entry(2, 1, 100))
+	for i, size := range []int{1000, 100} { // the second starts a segment
+		index := uint64(3 + i)
+		appendDurably(t, l, entry(index, 1, size))
+		im, at := d.powerLoss(nothing), placeOf(l, index-1)
 		name := filepath.Base(at.segment.path)
 		clear(im[name][at.offset-frameHeaderSize : at.offset+at.size])
 		wantDamage(t, newDisk(t), im, fmt.Sprint(name, " at offset ", at.offset-frameHeaderSize))
+	}
+	if placeOf(l, 2).segment != placeOf(l, 3).segment || placeOf(l, 3).segment == placeOf(l, 4).segment {
+		t.Fatal("want one later frame in the same segment, and one in the next")
 	}
 
 	// Nothing says that the last frame was durable, so it counts as torn.

@@ -26,7 +26,6 @@ type disk struct {
 	synced   map[string]*inode
 	unsynced []nameChange
 	open     int
-	written  int64
 }
 
 type inode struct {
@@ -147,8 +146,8 @@ func (d *disk) do(op, path string, run func() error) error {
 	return run()
 }
 
-// usage returns the bytes that the files take, and those ever written.
-func (d *disk) usage() (held, written int64) {
+// usage returns the bytes that the files take.
+func (d *disk) usage() (held int64) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for name := range d.names {
@@ -156,7 +155,7 @@ func (d *disk) usage() (held, written int64) {
 			held += info.Size()
 		}
 	}
-	return held, d.written
+	return held
 }
 
 func (d *disk) changeName(c nameChange) {
@@ -228,7 +227,6 @@ func (f *diskFile) WriteAt(b []byte, offset int64) (int, error) {
 	}
 	f.disk.mu.Lock()
 	defer f.disk.mu.Unlock()
-	f.disk.written += int64(len(b))
 	for rest, at := slices.Clone(b), int(offset); len(rest) > 0; {
 		n := min(len(rest), sectorSize-at%sectorSize)
 		f.inode.unsynced = append(f.inode.unsynced, piece{at, rest[:n]})

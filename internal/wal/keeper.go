@@ -58,19 +58,23 @@ func (w *WAL) tip() (last uint64, sealed bool) {
 	return w.queue.last, w.recorded == w.queue.last
 }
 
-// tidy does one turn of the keeper's work. A turn adds at most one segment and
-// can empty one, so that reclaim keeps pace with any rate of writing.
+// tidy does one turn of the keeper's work. It can empty a segment for each one
+// that it adds, unless there is much to copy.
 func (w *WAL) tidy() error {
 	w.mu.Lock()
 	sparse := w.sparsest()
 	w.mu.Unlock()
 	if sparse != nil {
-		if err := w.copyForward(sparse); err != nil {
+		if err := w.copyForward(sparse, w.turnOver); err != nil {
 			return err
 		}
 		w.wakeKeeper() // there may be more
 	}
+	return w.turnOver()
+}
 
+// turnOver prepares a spare and lets go of dead segments, where either is due.
+func (w *WAL) turnOver() error {
 	w.mu.Lock()
 	needsSpare, anyDead := w.needsSpare(), slices.ContainsFunc(w.segments, (*segment).dead)
 	capacity := min(segmentGrowth*w.active.capacity, w.options.SegmentSize)

@@ -36,12 +36,14 @@ func (w *WAL) sparsest() *segment {
 
 // copyForward writes the live entries of a finished segment again, which leaves
 // it dead. A copy is a change like any other, so a crash may fall anywhere.
-func (w *WAL) copyForward(s *segment) error {
+func (w *WAL) copyForward(s *segment, betweenSteps func() error) error {
 	data, err := s.readAll(nil)
 	if err != nil {
 		return err
 	}
-	var records, step []record
+	var records []record
+	var lastCopy uint64
+	var step int64 // the bytes copied since the last wait
 	for offset := int64(segmentHeaderSize); offset < s.end; {
 		f, ok := decodeFrame(data, s.salt, offset)
 		if ok {
@@ -51,38 +53,45 @@ func (w *WAL) copyForward(s *segment) error {
 			return damage(s.path, offset, "bad record")
 		}
 		for _, r := range records {
-			if step = append(step, r); r.offset+r.size-step[0].offset < copyStep {
+			if number, copied := w.copyIfLive(s, r); copied {
+				lastCopy, step = number, step+r.size
+			}
+			if step < copyStep {
 				continue
 			}
-			if err := w.copyLive(s, step); err != nil {
+			if err := w.awaitCopy(lastCopy); err != nil {
 				return err
 			}
-			step = step[:0]
+			if err := betweenSteps(); err != nil {
+				return err
+			}
+			step = 0
 		}
 		offset = f.end()
 	}
-	return w.copyLive(s, step)
+	return w.awaitCopy(lastCopy)
 }
 
-// copyLive copies those records of s that are still the place of an entry, and
-// waits until the copies have taken over.
-func (w *WAL) copyLive(s *segment, records []record) error {
+// copyIfLive enqueues a copy of r if it is still the place of an entry. Once the
+// WAL is closing it copies nothing, as the flusher may be gone.
+func (w *WAL) copyIfLive(s *segment, r record) (number uint64, copied bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.closed {
-		return nil // the flusher may be gone
+	g := w.groups[string(r.group)]
+	if g == nil || w.closed {
+		return 0, false
 	}
-	var last uint64
-	for _, r := range records {
-		g := w.groups[string(r.group)]
-		if g == nil {
-			continue
-		}
-		if held := g.slot(r.Index); held != nil && held.place == (place{s, r.offset, r.size}) {
-			last = w.enqueue(change{op: opCopy, group: g, Entry: r.Entry, origin: held.change})
-		}
+	held := g.slot(r.Index)
+	if held == nil || held.place != (place{s, r.offset, r.size}) {
+		return 0, false
 	}
-	return w.await(last)
+	return w.enqueue(change{op: opCopy, group: g, Entry: r.Entry, origin: held.change}), true
+}
+
+func (w *WAL) awaitCopy(number uint64) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.await(number)
 }
 
 // retire closes segments that the durable manifest no longer lists. It keeps a

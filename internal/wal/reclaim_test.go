@@ -14,7 +14,7 @@ func TestSegmentsStartSmallAndGrow(t *testing.T) {
 	l := w.Log("g")
 	appendDurably(t, l, entry(1, 1, 100))
 	settle(t, w)
-	if held, _ := d.usage(); held > 65<<10 {
+	if held := d.usage(); held > 65<<10 {
 		t.Fatalf("one entry takes %d bytes of disk", held)
 	}
 	for _, e := range entries(2, 20, 1, 50<<10) {
@@ -48,12 +48,13 @@ func TestDiskUseLevelsOffAndCopyingIsBounded(t *testing.T) {
 		churn(t, busy, churned)
 		settle(t, w)
 		eventually(t, "disk use is within its bound", func() bool {
-			held, _ := d.usage()
-			return held <= 2*live+(4+maxRetired)*segmentSize*5/4
+			return d.usage() <= 2*live+(4+maxRetired)*segmentSize*5/4
 		})
 	}
-	if _, written := d.usage(); written > 2*turns*churned*500 {
-		t.Errorf("%d bytes of entries took %d bytes of writes", turns*churned*500, written)
+	const ownChanges = turns*(1+2*churned) - 1 // the first drop finds nothing to drop
+	last, _ := w.tip()
+	if copied := int64(last-ownChanges) * live / turns; copied == 0 || copied > turns*churned*500/2 {
+		t.Errorf("%d bytes of garbage caused %d bytes of copies", turns*churned*500, copied)
 	}
 	if recycled.Load() == 0 {
 		t.Error("no segment was recycled")
@@ -70,6 +71,7 @@ func TestDenseSegmentsAreNeitherCopiedNorInTheWay(t *testing.T) {
 	w := open(t, d, small)
 	quiet := w.Log("quiet")
 	appendDurably(t, quiet, entries(1, 10, 1, 500)...)
+	settle(t, w)
 	before := placeOf(quiet, 1)
 	churn(t, w.Log("busy"), 200)
 	settle(t, w)
@@ -153,7 +155,7 @@ func TestACopyDoesNotDisplaceANewerEntry(t *testing.T) {
 		origin := placeOf(l, 1).segment
 
 		reached, release := d.stall(t, segmentSyncs)
-		copying := inBackground(func() error { return w.copyForward(origin) })
+		copying := inBackground(func() error { return w.copyForward(origin, w.Err) })
 		<-reached
 		want := entry(1, 2, 10)
 		must(t, l.Reset(want))
@@ -180,7 +182,7 @@ func TestCopyingGoesInSmallSteps(t *testing.T) {
 		origin := placeOf(l, 1).segment
 
 		reached, release := d.stall(t, segmentSyncs)
-		copying := inBackground(func() error { return w.copyForward(origin) })
+		copying := inBackground(func() error { return w.copyForward(origin, w.Err) })
 		<-reached
 		synctest.Wait()
 		if last, _ := w.tip(); last != 8+2 {
