@@ -128,3 +128,34 @@ func TestSubscribersGetThePresentAndThenEachEvent(t *testing.T) {
 		t.Fatal("a closed node sent an event")
 	}
 }
+
+func TestFullMailboxHoldsUpNoOneElse(t *testing.T) {
+	t.Parallel()
+	node := open(t, troupe.Config{}, kv.Definition)
+	const writes = 32
+	replies := make(chan *actors.Reply) // Nothing takes from it at first.
+	slow := node.System().Root.Spawn(actor.PropsFromFunc(func(ctx actor.Context) {
+		if reply, ok := ctx.Message().(*actors.Reply); ok {
+			replies <- reply
+		}
+	}, actor.WithMailbox(actor.Bounded(4))))
+	for id := range uint64(writes) {
+		node.System().Root.RequestWithCustomSender(node.Router(), &actors.Write{Group: "kv", Op: "add", Data: []byte(`{"key":"n","delta":1}`), ID: id}, slow)
+	}
+	equal(t, "sum", add(t, node, 1), writes+1)
+	equal(t, "sum", add(t, node, 1), writes+2)
+	for id := range uint64(writes) {
+		equal(t, "reply", (<-replies).ID, id)
+	}
+}
+
+func TestCallsAreRefusedOnceTheUserHasStoppedTheRouter(t *testing.T) {
+	t.Parallel()
+	node := open(t, troupe.Config{}, kv.Definition)
+	if err := node.System().Root.StopFuture(node.Router()).Wait(); err != nil {
+		t.Fatal(err)
+	}
+	_, err := troupe.Write(t.Context(), node, kv.Add, kv.AddRequest{Key: "n", Delta: 1})
+	fails(t, err, processors.Unavailable, "closed")
+	fails(t, node.Ready(), processors.Unavailable, "closed")
+}

@@ -269,3 +269,20 @@ func TestStateOnDiskIsReplayedOrSentButNeverAppliedTwice(t *testing.T) {
 	c.Event(eventOf(events.SnapshotLoaded, "tape", id))
 	awaitLength(id, "6")
 }
+
+func TestLargeAnswersAreAllDelivered(t *testing.T) {
+	t.Parallel()
+	node := open(t, troupe.Config{}, kv.Definition)
+	const size = 1<<20 - 100
+	put(t, node, "big", size)
+	const reads = 40 // more than one batch of answers
+	replies, mailbox := listen[*actors.Reply](t, node.System(), reads)
+	for range reads {
+		node.System().Root.RequestWithCustomSender(node.Router(), &actors.Read{Group: "kv", Op: "get", Data: []byte(`{"key":"big"}`), Timeout: time.Minute}, mailbox)
+	}
+	for range reads {
+		if reply := <-replies; reply.Err != nil || len(reply.Data) < size {
+			t.Fatalf("got %d bytes and %v", len(reply.Data), reply.Err)
+		}
+	}
+}

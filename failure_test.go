@@ -331,3 +331,50 @@ func TestFailedFsyncHaltsTheNodeUntilTheDiskWorks(t *testing.T) {
 	equal(t, "sum", add(t, node, 1, troupe.Key("k")), 2)
 	c.WaitReady()
 }
+
+func TestHangingQueryRunsOnceAndHaltsOneReplica(t *testing.T) {
+	t.Parallel()
+	hang, _ := hangOn(t, "hang")
+	var runs atomic.Int32
+	f := newFragile(func(word string) {
+		if word == "hang" {
+			runs.Add(1)
+		}
+		hang(word)
+	})
+	c := testenv.Start(t, testenv.Config{Definitions: defs(f), Configure: func(c *troupe.Config) { c.StallTimeout = time.Second }})
+	follower := c.Follower("fragile")
+	write(t, follower, f.bump, "")
+	read(t, follower, f.count, "")
+	_, err := troupe.Read(within(t, 30*time.Second), follower, f.count, "hang", troupe.Stale)
+	fails(t, err, processors.Unavailable, "query count hung")
+	equal(t, "count", write(t, follower, f.bump, ""), 2)
+	// A second run is the leader's, if the replica was slow to begin the first.
+	if n := runs.Load(); n > 2 {
+		t.Fatalf("the query ran %d times", n)
+	}
+}
+
+func TestHangOutsideACallIsReported(t *testing.T) {
+	t.Parallel()
+	hang, release := hangOn(t, "")
+	defer release()
+	saving, bump := newTwin(func() error { hang(""); return nil })
+	c := testenv.New(t, testenv.Config{Nodes: 1, Configure: func(c *troupe.Config) {
+		c.StallTimeout, c.SnapshotInterval = 200*time.Millisecond, 10*time.Millisecond
+	}})
+	node := c.Start("n1", saving, hangsInNew{kv.Definition, hang})
+	awaitError(c, "twin", "n1", "saving a snapshot has not finished")
+	awaitError(c, "kv", "n1", "making the processor")
+	equal(t, "a write beside the stuck save", write(t, node, bump, struct{}{}), twin{1, 1})
+}
+
+type hangsInNew struct {
+	processors.Definition
+	hang func(string)
+}
+
+func (d hangsInNew) New(r processors.Replica) (processors.Processor, error) {
+	d.hang("")
+	return d.Definition.New(r)
+}

@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"net"
 	"sync"
-	"sync/atomic"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -28,9 +27,7 @@ type Node struct {
 	runtime  *actors.Runtime
 	listener net.Listener
 	loose    bool
-
-	closing atomic.Bool
-	close   func() error
+	close    func() error
 }
 
 // Open starts a node with a group for each definition. It does not wait for
@@ -99,10 +96,7 @@ func (n *Node) Register(definition processors.Definition) error {
 
 // Close answers the calls in flight, stops the node's actors and releases its
 // directory and port. A user's actor system goes on running.
-func (n *Node) Close() error {
-	n.closing.Store(true)
-	return n.close()
-}
+func (n *Node) Close() error { return n.close() }
 
 // ID is the node's id.
 func (n *Node) ID() string { return n.engine.Node() }
@@ -150,8 +144,8 @@ func (n *Node) Snapshot(ctx context.Context, group string) (index uint64, err er
 // Ready returns nil if every group has a leader, or else says which has none.
 // With [Config.LooseReadiness], an open node is ready.
 func (n *Node) Ready() error {
-	if n.closing.Load() {
-		return processors.Unavailable.Errorf("%v", groups.ErrClosed)
+	if err := n.runtime.Err(); err != nil {
+		return err
 	}
 	for _, group := range n.Groups() {
 		switch {

@@ -2,6 +2,7 @@ package troupe_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -187,5 +188,25 @@ func TestRootPackageLinksNoNATS(t *testing.T) {
 	imports, err := exec.Command("go", "list", "-deps", ".").Output()
 	if err != nil || !bytes.Contains(imports, []byte("hashicorp/raft")) || bytes.Contains(imports, []byte("nats-io")) {
 		t.Fatalf("%v\n%s", err, imports)
+	}
+}
+
+func TestDamagedTermsAndVotesAreRefused(t *testing.T) {
+	t.Parallel()
+	for mention, harm := range map[string]func([]byte) []byte{
+		"checksum": func(file []byte) []byte { return bytes.ReplaceAll(file, []byte(`"term":2`), []byte(`"term":1`)) },
+		"damaged":  func(file []byte) []byte { return file[:2*os.Getpagesize()] },
+	} {
+		config := troupe.Config{Dir: t.TempDir()}
+		node := open(t, config, kv.Definition)
+		add(t, node, 1)
+		path := filepath.Join(config.Dir, "raft.db")
+		closed := node.Close()
+		file, err := os.ReadFile(path)
+		if err = errors.Join(closed, err, os.WriteFile(path, harm(file), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+		_, err = troupe.Open(t.Context(), config, kv.Definition)
+		fails(t, err, "", mention)
 	}
 }

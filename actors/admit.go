@@ -94,7 +94,7 @@ func (m admittingMailbox) PostUserMessage(envelope any) {
 	}
 	c := &call{sender: sender}
 	if err := rt.admitMessage(message, c); err != nil && sender != nil {
-		rt.root.Send(sender, &Reply{ID: c.reply.ID, Err: err})
+		rt.replies.send(sender, &Reply{ID: c.reply.ID, Err: err})
 	} else if err != nil {
 		rt.engine.Logger().Warn("refused a message that has no sender to tell", "error", err)
 	}

@@ -66,7 +66,7 @@ func (c *call) deliver(result groups.Result) {
 	if c.done != nil {
 		close(c.done)
 	} else if c.sender != nil {
-		c.lane.runtime.root.Send(c.sender, new(c.reply))
+		c.lane.runtime.replies.send(c.sender, new(c.reply))
 	}
 }
 

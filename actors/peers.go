@@ -21,15 +21,15 @@ func (l *lane) propose(node string, batch groups.Batch, done func(groups.Outcome
 	l.callPeer(node, transport.Write, batch.Encode(), done)
 }
 
-func (l *lane) query(node string, consistency groups.Consistency, q groups.Query, done func(groups.Outcome)) {
+func (l *lane) query(node string, consistency groups.Consistency, op string, data []byte, done func(groups.Outcome)) {
 	if l.isLocal(node) {
-		l.runtime.root.Send(l.groupActor, &query{consistency: consistency, queries: []groups.Query{q}, done: done})
+		l.runtime.root.Send(l.groupActor, &query{consistency: consistency, queries: []groups.Query{{Op: op, Data: data}}, done: done})
 		return
 	}
 	var w wire.Writer
 	w.Text(string(consistency))
-	w.Text(q.Op)
-	w.Bytes(q.Data)
+	w.Text(op)
+	w.Bytes(data)
 	l.callPeer(node, transport.Read, w, done)
 }
 
@@ -70,9 +70,9 @@ func (rt *Runtime) servePeers() {
 	})
 	peers.Handle(transport.Read, func(request transport.Request) {
 		r := wire.Read(request.Body)
-		consistency, q := groups.Consistency(r.Text()), groups.Query{Op: r.Text(), Data: r.Bytes()}
+		consistency, op, data := groups.Consistency(r.Text()), r.Text(), r.Bytes()
 		if l, done, ok := rt.accept(request, r.End()); ok {
-			l.query(rt.engine.Node(), consistency, q, done)
+			l.query(rt.engine.Node(), consistency, op, data, done)
 		}
 	})
 	peers.Handle(transport.Locate, func(request transport.Request) {

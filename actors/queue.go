@@ -103,8 +103,9 @@ func (q *queue) release(calls ...*call) {
 	q.mu.Unlock()
 }
 
-// keep returns the calls for which wanted holds, and releases the others.
-func (q *queue) keep(calls []*call, wanted func(*call) bool) []*call {
+// releaseUnless releases the calls that are not wanted, and returns the others
+// in the same array.
+func (q *queue) releaseUnless(calls []*call, wanted func(*call) bool) []*call {
 	return slices.DeleteFunc(calls, func(c *call) bool {
 		if wanted(c) {
 			return false
@@ -122,7 +123,7 @@ func (q *queue) sweep(now time.Time) {
 	for _, c := range slices.Concat(q.collected, q.line.underWay()) {
 		c.expire(now)
 	}
-	q.collected = q.keep(q.collected, unanswered)
+	q.collected = q.releaseUnless(q.collected, unanswered)
 }
 
 // leave reports whether the router may turn away: no call has slipped in.

@@ -8,25 +8,51 @@ import (
 	"github.com/troupe/troupe/groups"
 )
 
-// maxPatience is the longest that reads wait for the local replica before the
-// leader is asked. They never wait more than half of the time that they have.
-const maxPatience = 250 * time.Millisecond
+const (
+	// maxPatience is the longest that reads wait for the local replica before the
+	// leader is asked. They never wait more than half of the time that they have.
+	maxPatience = 250 * time.Millisecond
+	// maxForwarded bounds the answers, of up to 8 MiB each, that the leader holds for us.
+	maxForwarded = 128
+)
 
 // readLine serves one group's reads at one consistency: from the local replica,
-// a batch at a time, and from the leader if that fails or is late.
+// a batch at a time, and from the leader if that fails or is late. A call is in
+// just one of collected, local.held, forLeader and forwarded, and is released
+// by whoever takes it out of one without putting it in another.
 type readLine struct {
 	queue
 	consistency groups.Consistency
 
-	local     *localBatch
-	forLeader []*call
-	forwarded map[*call]struct{}
+	avoidUntil time.Time // the replica has just refused, and is not asked before then
+	local      *localBatch
+	forLeader  []*call
+	forwarded  map[*call]struct{}
 }
 
 type localBatch struct {
-	calls []*call // nil once they have been passed to the leader
-	due   time.Time
+	calls   []*call
+	queries []groups.Query // of calls, in their order
+	held    []*call        // those of calls that have not gone on to the leader
+	due     time.Time
+	overdue bool
 }
+
+// The ends of attempts, as messages to the router.
+type (
+	readLocally struct {
+		toRouter
+		line    *readLine
+		outcome groups.Outcome
+	}
+	readAtLeader struct {
+		toRouter
+		line    *readLine
+		call    *call
+		leader  route
+		outcome groups.Outcome
+	}
+)
 
 func (r *readLine) idle() bool {
 	return r.local == nil && len(r.forLeader) == 0 && len(r.forwarded) == 0
@@ -35,7 +61,7 @@ func (r *readLine) idle() bool {
 func (r *readLine) underWay() []*call {
 	calls := slices.AppendSeq(slices.Clone(r.forLeader), maps.Keys(r.forwarded))
 	if r.local != nil {
-		calls = append(calls, r.local.calls...)
+		calls = append(calls, r.local.held...)
 	}
 	return calls
 }
@@ -46,25 +72,18 @@ func (r *readLine) redirect() {
 }
 
 func (r *readLine) advance(now time.Time) {
+	if now.Before(r.avoidUntil) {
+		r.forLeader, r.collected = append(r.forLeader, r.collected...), nil
+	}
 	if r.local == nil && len(r.collected) > 0 && (r.consistency == groups.Stale || r.hasLeader(now)) {
-		r.readLocally(now)
+		r.askReplica(now)
 	}
-	if r.local != nil && now.After(r.local.due) && r.lane.latest.node != r.lane.runtime.engine.Node() {
-		// Until the replica answers this batch, later reads do not wait for it either.
-		r.forLeader = slices.Concat(r.forLeader, r.local.calls, r.collected)
-		r.local.calls, r.collected = nil, nil
+	if r.local != nil && now.After(r.local.due) && !r.lane.isLocal(r.lane.latest.node) {
+		r.bypassReplica()
 	}
-	if r.forLeader = r.keep(r.forLeader, unanswered); len(r.forLeader) == 0 {
-		return
+	if len(r.forLeader) > 0 {
+		r.askLeader(now)
 	}
-	if leader, known := r.lane.leader(now); known {
-		for _, c := range r.forLeader {
-			r.forward(c, leader)
-		}
-	} else {
-		r.collected = append(r.collected, r.forLeader...)
-	}
-	r.forLeader = nil
 }
 
 func (r *readLine) hasLeader(now time.Time) bool {
@@ -72,48 +91,81 @@ func (r *readLine) hasLeader(now time.Time) bool {
 	return known
 }
 
-func (r *readLine) readLocally(now time.Time) {
+func (r *readLine) askReplica(now time.Time) {
 	calls := r.take(groups.MaxBatchCommands, groups.MaxBatchBytes)
 	queries, patience := make([]groups.Query, len(calls)), maxPatience
 	for i, c := range calls {
-		queries[i] = groups.Query{Op: c.command.Op, Data: c.command.Data}
+		queries[i].Op, queries[i].Data = c.command.Op, c.command.Data
 		patience = min(patience, c.deadline.Sub(now)/2)
 	}
-	r.local = &localBatch{calls: calls, due: now.Add(patience)}
+	r.local = &localBatch{calls: calls, queries: queries, held: slices.Clone(calls), due: now.Add(patience)}
 	r.lane.runtime.root.Send(r.lane.groupActor, &query{consistency: r.consistency, queries: queries, done: func(outcome groups.Outcome) {
-		r.lane.tell(&attend{line: r, note: func() { r.endedLocally(calls, outcome) }})
+		r.lane.tell(&readLocally{line: r, outcome: outcome})
 	}})
 }
 
-func (r *readLine) endedLocally(calls []*call, outcome groups.Outcome) {
-	if outcome.Verdict == groups.Served {
-		r.release(r.local.calls...)
-		for i, c := range calls {
-			c.answer(outcome.Results[i])
+// bypassReplica hands reads to the leader until the replica has answered its
+// batch. A query that is running stays: it would be as slow there, or hang there too.
+func (r *readLine) bypassReplica() {
+	if b := r.local; !b.overdue {
+		b.overdue, b.held = true, nil
+		for i, c := range b.calls {
+			if b.queries[i].Running() {
+				b.held = append(b.held, c)
+			} else {
+				r.forLeader = append(r.forLeader, c)
+			}
 		}
-	} else {
-		r.forLeader = append(r.forLeader, r.local.calls...)
 	}
+	r.forLeader, r.collected = append(r.forLeader, r.collected...), nil
+}
+
+func (r *readLine) endedLocally(outcome groups.Outcome) {
+	b := r.local
 	r.local = nil
-}
-
-// forward sends reads one by one, since each answer may be large.
-func (r *readLine) forward(c *call, leader route) {
-	r.forwarded[c] = struct{}{}
-	r.lane.query(leader.node, r.consistency, groups.Query{Op: c.command.Op, Data: c.command.Data}, func(outcome groups.Outcome) {
-		r.lane.tell(&attend{line: r, note: func() { r.endedAtLeader(c, leader, outcome) }})
-	})
-}
-
-func (r *readLine) endedAtLeader(c *call, leader route, outcome groups.Outcome) {
-	_, awaited := r.forwarded[c]
-	delete(r.forwarded, c)
-	if outcome.Verdict == groups.Served && len(outcome.Results) == 1 {
-		c.answer(outcome.Results[0])
+	answerReads(b.calls, outcome)
+	if left := r.releaseUnless(b.held, unanswered); outcome.Verdict == groups.Served {
+		r.collected = append(left, r.collected...)
 	} else {
-		r.lane.distrust(leader, outcome.Reason)
+		r.forLeader, r.avoidUntil = append(r.forLeader, left...), time.Now().Add(tickInterval)
 	}
-	if awaited {
-		r.collected = append(r.collected, r.keep([]*call{c}, unanswered)...)
+}
+
+// answerReads gives out the results that the outcome has; see [groups.Replica.Read].
+func answerReads(calls []*call, outcome groups.Outcome) {
+	for i, result := range outcome.Results[:min(len(calls), len(outcome.Results))] {
+		if outcome.Verdict == groups.Served || result.Err != nil {
+			calls[i].answer(result)
+		}
+	}
+}
+
+// askLeader sends reads one by one, since each answer may be large.
+func (r *readLine) askLeader(now time.Time) {
+	leader, known := r.lane.leader(now)
+	if !known || r.lane.isLocal(leader.node) && r.local != nil {
+		r.collected, r.forLeader = append(r.collected, r.forLeader...), nil
+	}
+	for ; len(r.forLeader) > 0 && len(r.forwarded) < maxForwarded; r.forLeader = r.forLeader[1:] {
+		c := r.forLeader[0]
+		if c.isAnswered() {
+			r.release(c)
+			continue
+		}
+		r.forwarded[c] = struct{}{}
+		r.lane.query(leader.node, r.consistency, c.command.Op, c.command.Data, func(outcome groups.Outcome) {
+			r.lane.tell(&readAtLeader{line: r, call: c, leader: leader, outcome: outcome})
+		})
+	}
+}
+
+func (r *readLine) endedAtLeader(m *readAtLeader) {
+	calls := []*call{m.call}
+	if answerReads(calls, m.outcome); m.outcome.Verdict != groups.Served {
+		r.lane.distrust(m.leader, m.outcome.Reason)
+	}
+	if _, awaited := r.forwarded[m.call]; awaited {
+		delete(r.forwarded, m.call)
+		r.collected = append(r.collected, r.releaseUnless(calls, unanswered)...)
 	}
 }

@@ -20,11 +20,10 @@ type toRouter struct{ private }
 func (toRouter) forRouter() {}
 
 type (
-	// attend says that a line has work. If an attempt has ended, note records how.
+	// attend says that calls have arrived on an idle line.
 	attend struct {
 		toRouter
 		line line
-		note func()
 	}
 	leaderNews struct {
 		toRouter
@@ -36,11 +35,7 @@ type (
 		lane *lane
 		route
 	}
-	tick       struct{ toRouter }
-	closeLanes struct {
-		toRouter
-		lanes []*lane
-	}
+	tick struct{ toRouter }
 )
 
 // routerActor takes each group's calls to where they can be served. It alone
@@ -49,7 +44,6 @@ type routerActor struct {
 	runtime *Runtime
 	busy    map[line]struct{}
 	ticker  *time.Timer // nil unless a tick is due
-	closed  bool
 }
 
 func routerProps(rt *Runtime) *actor.Props {
@@ -60,14 +54,17 @@ func routerProps(rt *Runtime) *actor.Props {
 
 // Receive implements actor.Actor.
 func (r *routerActor) Receive(ctx actor.Context) {
-	if r.closed {
-		return
-	}
 	switch m := ctx.Message().(type) {
 	case *attend:
-		if m.note != nil {
-			m.note()
-		}
+		r.advance(time.Now(), m.line)
+	case *batchAnswered:
+		m.line.ended(m)
+		r.advance(time.Now(), m.line)
+	case *readLocally:
+		m.line.endedLocally(m.outcome)
+		r.advance(time.Now(), m.line)
+	case *readAtLeader:
+		m.line.endedAtLeader(m)
 		r.advance(time.Now(), m.line)
 	case *leaderNews:
 		m.lane.hear(m.event)
@@ -77,9 +74,8 @@ func (r *routerActor) Receive(ctx actor.Context) {
 		r.advance(time.Now(), m.lane.lines...)
 	case *tick:
 		r.tick(time.Now())
-	case *closeLanes:
-		r.close(m.lanes)
-		ctx.Respond(private{})
+	case *actor.Stopping:
+		r.close()
 	}
 }
 
@@ -111,12 +107,12 @@ func (r *routerActor) tick(now time.Time) {
 	}
 }
 
-func (r *routerActor) close(lanes []*lane) {
-	r.closed = true
+// close answers every call, and has new ones refused.
+func (r *routerActor) close() {
 	if r.ticker != nil {
 		r.ticker.Stop()
 	}
-	for _, l := range lanes {
+	for _, l := range r.runtime.closeLanes() {
 		for _, line := range l.lines {
 			line.intake().close()
 		}

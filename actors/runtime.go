@@ -26,10 +26,11 @@ type Config struct {
 
 // Runtime is one node's actors, and the way to them from plain Go.
 type Runtime struct {
-	config Config
-	engine *groups.Engine
-	root   *actor.RootContext
-	view   events.View
+	config  Config
+	engine  *groups.Engine
+	root    *actor.RootContext
+	view    events.View
+	replies outbox
 
 	supervisor, router, stream *actor.PID
 
@@ -49,6 +50,7 @@ func Start(engine *groups.Engine, config Config) (*Runtime, error) {
 		config: config, engine: engine, root: actor.NewRootContext(config.System, nil),
 		lanes: map[string]*lane{}, closed: make(chan struct{}),
 	}
+	rt.replies = outbox{root: rt.root, waiting: map[recipient][]*Reply{}}
 	rt.supervisor = rt.root.SpawnPrefix(actor.PropsFromProducer(func() actor.Actor { return supervisor{engine.Logger()} }), "troupe-"+engine.Node())
 	rt.stream = rt.spawn("events", streamProps(rt))
 	rt.router = rt.spawn("router", routerProps(rt))
@@ -180,14 +182,9 @@ func (rt *Runtime) Snapshot(ctx context.Context, group string) (uint64, error) {
 
 // Close answers every call, stops the replicas, and then the actors. Call it once.
 func (rt *Runtime) Close() error {
-	rt.mu.Lock()
-	rt.closing = true
-	lanes := slices.Collect(maps.Values(rt.lanes))
-	rt.mu.Unlock()
-
-	// Stopping an actor drops its queue, so each is drained first. The waits
-	// time out if the user has stopped our actors already.
-	_ = rt.root.RequestFuture(rt.router, &closeLanes{lanes: lanes}, actorPatience).Wait()
+	// Stopping an actor drops its queue, so the first two are drained. The waits
+	// fail only if the user has stopped our actors already.
+	_ = rt.root.PoisonFuture(rt.router).Wait()
 	err := rt.engine.Close()
 	_ = rt.root.PoisonFuture(rt.stream).Wait()
 	close(rt.closed)
@@ -195,4 +192,20 @@ func (rt *Runtime) Close() error {
 	return err
 }
 
-const actorPatience = 10 * time.Second
+// closeLanes returns the lanes, to which none is added any more.
+func (rt *Runtime) closeLanes() []*lane {
+	rt.mu.Lock()
+	defer rt.mu.Unlock()
+	rt.closing = true
+	return slices.Collect(maps.Values(rt.lanes))
+}
+
+// Err says why the Runtime takes no more calls, or is nil.
+func (rt *Runtime) Err() error {
+	rt.mu.RLock()
+	defer rt.mu.RUnlock()
+	if rt.closing {
+		return errClosed()
+	}
+	return nil
+}

@@ -31,6 +31,16 @@ type flight struct {
 	doubtful bool // an attempt that has ended may still take effect
 }
 
+// batchAnswered tells the router how an attempt has ended.
+type batchAnswered struct {
+	toRouter
+	line    *writeLine
+	flight  *flight
+	attempt int
+	leader  route
+	outcome groups.Outcome
+}
+
 func (w *writeLine) idle() bool { return len(w.flights) == 0 }
 
 func (w *writeLine) underWay() (calls []*call) {
@@ -86,7 +96,7 @@ func (w *writeLine) wantsFlight() bool {
 }
 
 func (w *writeLine) board() {
-	calls := w.keep(w.take(groups.MaxBatchCommands, groups.MaxBatchBytes), func(c *call) bool {
+	calls := w.releaseUnless(w.take(groups.MaxBatchCommands, groups.MaxBatchBytes), func(c *call) bool {
 		return c.state.CompareAndSwap(waiting, proposed)
 	})
 	if len(calls) == 0 {
@@ -108,30 +118,41 @@ func (w *writeLine) send(f *flight, leader route) {
 	f.awaited, f.batch.Floor = true, w.flights[0].batch.Sequence
 	attempt := f.attempts
 	w.lane.propose(leader.node, f.batch, func(outcome groups.Outcome) {
-		w.lane.tell(&attend{line: w, note: func() { w.ended(f, attempt, leader, outcome) }})
+		w.lane.tell(&batchAnswered{line: w, flight: f, attempt: attempt, leader: leader, outcome: outcome})
 	})
 }
 
-func (w *writeLine) ended(f *flight, attempt int, leader route, outcome groups.Outcome) {
+func (w *writeLine) ended(m *batchAnswered) {
+	f, outcome := m.flight, m.outcome
+	if outcome.Verdict == groups.Served && len(outcome.Results) == len(f.calls) {
+		w.land(f, outcome) // Results are final, whichever attempt brings them.
+		return
+	}
+	if m.attempt != f.attempts || !f.awaited {
+		return // That attempt was given up, and counted as doubtful.
+	}
+	f.awaited = false
+	if outcome.Verdict == groups.Expired {
+		w.expired = true
+		return
+	}
+	f.doubtful = f.doubtful || outcome.Verdict != groups.Refused
+	w.lane.distrust(m.leader, outcome.Reason)
+}
+
+func (w *writeLine) land(f *flight, outcome groups.Outcome) {
 	position := slices.Index(w.flights, f)
-	switch {
-	case position < 0:
-	case outcome.Verdict == groups.Served && len(outcome.Results) == len(f.calls):
-		w.flights = slices.Delete(w.flights, position, position+1)
-		if f.batch.Session == 0 {
-			w.session = outcome.Session
-		}
-		w.lane.setback.Store(nil)
-		w.release(f.calls...)
-		for i, c := range f.calls {
-			c.answer(outcome.Results[i])
-		}
-	case attempt != f.attempts || !f.awaited: // It was given up for doubtful.
-	case outcome.Verdict == groups.Expired:
-		f.awaited, w.expired = false, true
-	default:
-		f.awaited, f.doubtful = false, f.doubtful || outcome.Verdict != groups.Refused
-		w.lane.distrust(leader, outcome.Reason)
+	if position < 0 {
+		return
+	}
+	w.flights = slices.Delete(w.flights, position, position+1)
+	if f.awaited = false; f.batch.Session == 0 {
+		w.session = outcome.Session
+	}
+	w.lane.setback.Store(nil)
+	w.release(f.calls...)
+	for i, c := range f.calls {
+		c.answer(outcome.Results[i])
 	}
 }
 
@@ -141,7 +162,7 @@ func (w *writeLine) regroup() {
 	// out they are unavailable, not unknown.
 	for len(w.flights) > 0 && !w.flights[len(w.flights)-1].doubtful {
 		last := len(w.flights) - 1
-		back := w.keep(w.flights[last].calls, func(c *call) bool { return c.state.CompareAndSwap(proposed, waiting) })
+		back := w.releaseUnless(w.flights[last].calls, func(c *call) bool { return c.state.CompareAndSwap(proposed, waiting) })
 		w.collected = slices.Concat(back, w.collected)
 		w.flights = slices.Delete(w.flights, last, last+1)
 	}

@@ -47,7 +47,7 @@ func (e *HaltError) Unwrap() error { return e.Cause }
 
 func (r *Replica) apply(log *raft.Log) {
 	m := r.machine
-	var done applied
+	var done appliedEntry
 	halt := func(cause error) { r.stop(&HaltError{Index: log.Index, Cause: cause}) }
 	ok := r.exclusively(halt, func() (err error) {
 		if log.Type == raft.LogConfiguration {
@@ -63,7 +63,7 @@ func (r *Replica) apply(log *raft.Log) {
 	}
 	r.applied.Store(log.Index)
 	if l := r.leading.Load(); l != nil && l.term == done.term {
-		l.applied(done)
+		l.settle(done)
 	}
 	r.queries.advance()
 	if r.snapshotter.count(len(log.Data)) {
@@ -71,22 +71,22 @@ func (r *Replica) apply(log *raft.Log) {
 	}
 }
 
-func (r *Replica) applyCommands(log *raft.Log) (applied, error) {
+func (r *Replica) applyCommands(log *raft.Log) (appliedEntry, error) {
 	m := r.machine
 	e, err := decodeEntry(log.Data)
 	if err != nil {
-		return applied{}, err
+		return appliedEntry{}, err
 	}
 	if e.term != log.Term {
 		// It waited in Raft's queue while its leader lost office and won it back.
 		// Its clocks are stale, and its batches were reported to be in doubt.
-		return applied{}, nil
+		return appliedEntry{}, nil
 	}
 	outcomes, err := m.applyEntry(log, e)
 	if err != nil {
-		return applied{}, err
+		return appliedEntry{}, err
 	}
-	done := applied{term: e.term, serial: e.serial, outcomes: outcomes, elapsed: m.ledger.elapsed, version: m.ledger.version}
+	done := appliedEntry{term: e.term, serial: e.serial, outcomes: outcomes, elapsed: m.ledger.elapsed, version: m.ledger.version}
 	done.wake.at, done.wake.wanted = m.nextWake()
 	return done, nil
 }

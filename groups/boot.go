@@ -2,6 +2,7 @@ package groups
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"log/slog"
 	"math"
@@ -21,16 +22,15 @@ import (
 const maxAppendEntries = 32
 
 func (r *Replica) openStores() (err error) {
-	e := r.engine
-	if r.wal, err = e.workingWAL(); err != nil {
+	// This comes first because it frees space, which the log may need to reopen.
+	if r.store, err = r.engine.config.openSnapshots(r.group); err != nil {
 		return err
 	}
-	r.log = r.wal.Log(r.group)
-	if r.stable, err = openStableStore(r); err != nil {
+	if r.wal, err = r.engine.workingWAL(); err != nil {
 		return err
 	}
-	r.store, err = snapshots.OpenStore(e.config.Host.FS, filepath.Join(e.config.Dir, snapshotsDir, r.group))
-	return err
+	r.log, r.stable = r.wal.Log(r.group), &stableStore{replica: r}
+	return nil
 }
 
 // run restores the state, and runs Raft until the replica stops. A fresh
@@ -99,6 +99,10 @@ func (r *Replica) raftConfig() *raft.Config {
 // restore makes a new processor and loads the latest snapshot into it. It
 // returns that snapshot as Raft describes one, or nil.
 func (r *Replica) restore(p placement) (*raft.SnapshotMeta, error) {
+	if err := r.awaitDir(); err != nil {
+		return nil, err
+	}
+	defer r.reportIfSlow("making the processor and loading its snapshot")()
 	if err := r.newMachine(p); err != nil {
 		return nil, err
 	}
@@ -121,6 +125,10 @@ func (r *Replica) restore(p placement) (*raft.SnapshotMeta, error) {
 	if err := alignLog(r.log, info); err != nil {
 		return nil, cmp.Or(r.wal.Err(), err) // A log that has failed meanwhile looks empty.
 	}
+	_, last := r.log.Bounds()
+	if logged, _ := r.log.Term(last); logged > r.stable.read().Term {
+		return nil, fmt.Errorf("the data directory is damaged: the log has reached term %d, and %s only term %d", logged, boltFile, r.stable.read().Term)
+	}
 	r.applied.Store(info.Index)
 	r.snapshotter.latest.Store(&info)
 	r.announceMembers(m.ledger.members)
@@ -131,15 +139,41 @@ func (r *Replica) restore(p placement) (*raft.SnapshotMeta, error) {
 	return snapshotMeta(info, m.ledger.members), nil
 }
 
+// dirFree is closed once no processor so far can write to the group's directory.
+func (r *Replica) dirFree() <-chan struct{} {
+	if exited := r.dirUser.Load(); exited != nil {
+		return *exited
+	}
+	free := make(chan struct{})
+	close(free)
+	return free
+}
+
+// awaitDir waits for an earlier Durable processor to be closed, however long
+// that takes: no fence can keep it from the directory that they share.
+func (r *Replica) awaitDir() error {
+	defer r.reportIfSlow("waiting for the previous processor to leave its directory")()
+	select {
+	case <-r.dirFree():
+		return nil
+	case <-r.ctx.Done():
+		return context.Cause(r.ctx)
+	}
+}
+
 func (r *Replica) newMachine(p placement) error {
 	e := r.engine
+	r.dirUser.Store(&r.exited) // until it turns out not to be Durable
+	if r.ctx.Err() != nil {
+		return context.Cause(r.ctx) // The successor may have looked already.
+	}
 	processor, err := r.config.Definition.New(processors.Replica{
 		Group: r.group, Shard: r.config.Shard, Dir: filepath.Join(e.config.Dir, stateDir, r.group),
 	})
 	if err != nil {
 		return fmt.Errorf("make the processor: %w", err)
 	}
-	m := &machine{processor: processor, ledger: newLedger(p), epoch: e.epoch(), known: r.config.Spec.Version}
+	m := &machine{stopped: r.ctx.Err, processor: processor, ledger: newLedger(p), epoch: e.epoch(), known: r.config.Spec.Version}
 	r.machine = m
 	if watcher := e.config.OnChange; watcher != nil {
 		m.onChange = func(c processors.Change) {
@@ -149,6 +183,8 @@ func (r *Replica) newMachine(p placement) error {
 	}
 	if durable, ok := processor.(processors.Durable); ok {
 		m.replayed = durable.Applied()
+	} else {
+		r.dirUser.CompareAndSwap(&r.exited, nil)
 	}
 	for _, op := range processor.Snapshots() {
 		if op.Name != "" && op.Name[0] == '_' {

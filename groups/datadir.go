@@ -3,20 +3,13 @@ package groups
 import (
 	"cmp"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"io/fs"
 	"path/filepath"
 	"slices"
-	"time"
 
-	"github.com/go-json-experiment/json"
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
-	"go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
-
-	"github.com/troupe/troupe/internal/host"
 	"github.com/troupe/troupe/internal/wire"
+	"github.com/troupe/troupe/snapshots"
 )
 
 // What a data directory holds.
@@ -45,54 +38,6 @@ type identity struct {
 	Cluster string `json:"cluster"`
 	// Charter is nil until the cluster is founded.
 	Charter *charter `json:"charter"`
-}
-
-// boltStore keeps small values. Its file lock is the data directory's.
-type boltStore struct{ *raftboltdb.BoltStore }
-
-func openBolt(fsys host.FS, dir string) (boltStore, error) {
-	if err := host.MakeDir(fsys, dir); err != nil {
-		return boltStore{}, fmt.Errorf("cannot create it: %w", err)
-	}
-	store, err := raftboltdb.New(raftboltdb.Options{
-		Path:        filepath.Join(dir, boltFile),
-		BoltOptions: &bbolt.Options{Timeout: 200 * time.Millisecond}, // or it waits for the lock for ever
-	})
-	if errors.Is(err, bolterrors.ErrTimeout) {
-		return boltStore{}, errors.New("it is locked: another node is using it")
-	}
-	if err != nil {
-		return boltStore{}, fmt.Errorf("cannot open %s: %w", boltFile, err)
-	}
-	if err := fsys.SyncDir(dir); err != nil {
-		return boltStore{}, errors.Join(err, store.Close())
-	}
-	return boltStore{store}, nil
-}
-
-func loadValue[T any](b boltStore, key string) (value T, found bool, err error) {
-	data, err := b.Get([]byte(key))
-	if errors.Is(err, raftboltdb.ErrKeyNotFound) {
-		return value, false, nil
-	}
-	if err == nil {
-		err = json.Unmarshal(data, &value, json.RejectUnknownMembers(true))
-	}
-	if err != nil {
-		return value, false, fmt.Errorf("read %s from %s: %w", key, boltFile, err)
-	}
-	return value, true, nil
-}
-
-func storeValue[T any](b boltStore, key string, value T) error {
-	data, err := json.Marshal(value)
-	if err == nil {
-		err = b.Set([]byte(key), data)
-	}
-	if err != nil {
-		return fmt.Errorf("write %s to %s: %w", key, boltFile, err)
-	}
-	return nil
 }
 
 // claim returns the directory's identity, which it makes on first use, and
@@ -135,4 +80,18 @@ func newIdentity(b boltStore, c Config) (identity, error) {
 		return identity{}, err
 	}
 	return id, storeValue(b, identityKey, id)
+}
+
+func (c Config) openSnapshots(group string) (*snapshots.Store, error) {
+	return snapshots.OpenStore(c.Host.FS, filepath.Join(c.Dir, snapshotsDir, group))
+}
+
+// dropSnapshotDrafts frees what it can; opening a store removes its drafts.
+func (c Config) dropSnapshotDrafts() {
+	groups, _ := c.Host.FS.ReadDir(filepath.Join(c.Dir, snapshotsDir))
+	for _, group := range groups {
+		if store, err := c.openSnapshots(group.Name()); err == nil {
+			_ = store.Close()
+		}
+	}
 }

@@ -44,6 +44,7 @@ var ErrClosed = errors.New("the node is closed")
 type Engine struct {
 	config    Config
 	bolt      boltStore
+	ballots   *ballotBox
 	transport *transport.Transport
 	self      member
 	founders  []string                // the node ids that this node was told of, sorted
@@ -58,8 +59,10 @@ type Engine struct {
 	replicas   map[string]*Replica // each group's latest, running or not
 	placements map[string]*placing // by definition
 
-	walMu sync.Mutex
-	wal   *wal.WAL
+	walMu      sync.Mutex
+	wal        *wal.WAL
+	reopenErr  error
+	nextReopen time.Time
 }
 
 // Open locks the data directory and starts to answer peers. It takes over the
@@ -112,7 +115,13 @@ func (e *Engine) openDir() (err error) {
 		}
 		e.charter.Store(id.Charter)
 	}
-	e.wal, err = e.openWAL()
+	if e.ballots, err = openBallotBox(e.bolt); err != nil {
+		return err
+	}
+	if e.wal, err = e.openWAL(); err != nil {
+		e.config.dropSnapshotDrafts() // One of them may have filled the disk.
+		e.wal, err = e.openWAL()
+	}
 	return err
 }
 
@@ -133,10 +142,15 @@ func (e *Engine) workingWAL() (*wal.WAL, error) {
 	if e.wal.Err() == nil {
 		return e.wal, nil
 	}
+	if time.Now().Before(e.nextReopen) {
+		return nil, e.reopenErr
+	}
 	_ = e.wal.Close() // It can only repeat the failure.
 	reopened, err := e.openWAL()
 	if err != nil {
-		return nil, fmt.Errorf("reopen the log: %w", err)
+		// Each attempt reads the whole log, and every group is about to ask.
+		e.reopenErr, e.nextReopen = fmt.Errorf("reopen the log: %w", err), time.Now().Add(time.Second)
+		return nil, e.reopenErr
 	}
 	e.wal = reopened
 	return reopened, nil
@@ -180,7 +194,8 @@ func (e *Engine) Applied(group string) uint64 {
 const exitGrace = time.Second
 
 // Close stops every replica and releases the data directory. It abandons a
-// processor that does not return.
+// processor that does not return, but while that may still write to the
+// directory, the directory stays locked.
 func (e *Engine) Close() error {
 	e.mu.Lock()
 	e.cancel(ErrClosed)
@@ -197,7 +212,18 @@ func (e *Engine) Close() error {
 		case <-grace.Done():
 		}
 	}
-	return errors.Join(e.wal.Close(), e.bolt.Close())
+	err := e.wal.Close()
+	writers := slices.DeleteFunc(replicas, func(r *Replica) bool { return isClosed(r.dirFree()) })
+	if len(writers) == 0 {
+		return errors.Join(err, e.bolt.Close())
+	}
+	go func() {
+		for _, r := range writers {
+			<-r.dirFree()
+		}
+		_ = e.bolt.Close()
+	}()
+	return errors.Join(err, fmt.Errorf("the processor of %s is stuck; the data directory stays locked until it returns", writers[0].group))
 }
 
 // pause waits for d, and returns an error if ctx ends first.

@@ -17,6 +17,7 @@ type inbox struct {
 	snapshotSteps chan peerCall
 	commitLearned chan struct{}
 	toRaft        chan raft.RPC
+	retreat       uint64 // see hastenRetreat
 
 	mu     sync.Mutex
 	closed error
@@ -118,7 +119,7 @@ func (r *Replica) serveAppend(call peerCall) error {
 	if err != nil {
 		return err
 	}
-	r.pointPastConflict(request, response)
+	r.hastenRetreat(request, response)
 	if response.Success && !isHeartbeat(request) {
 		// Entries that were here already may not be durable either.
 		if err := r.log.Sync(); err != nil {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"sync"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -23,7 +22,7 @@ const (
 )
 
 // snapshotStep is one call in sending a snapshot: an offer, each chunk, the end.
-// The answer to the offer and to the end says whether the follower has it.
+// Each answer says whether the follower now has the snapshot's entries.
 type snapshotStep struct {
 	phase    snapshotPhase
 	transfer uint64 // random, so that chunks of two transfers never mix
@@ -72,7 +71,7 @@ func (t raftTransport) InstallSnapshot(to raft.ServerID, _ raft.ServerAddress, r
 	sender := snapshotSender{l, to, offer.transfer}
 	d, err := sender.send(offer)
 	if err == nil && !d.yes && d.term <= request.Term {
-		l.followers.restoring(to, offer.index)
+		l.restorers.add(to, offer.index)
 		d, err = sender.stream(archive)
 	}
 	if errors.Is(err, snapshots.ErrDamaged) {
@@ -112,46 +111,6 @@ func (s snapshotSender) Write(p []byte) (int, error) {
 		}
 	}
 	return len(p), nil
-}
-
-// followers remembers how far those that were sent a snapshot have come since.
-// Were the log compacted under them, they would be sent snapshots for ever.
-type followers struct {
-	mu      sync.Mutex
-	indexes map[raft.ServerID]uint64
-}
-
-func (f *followers) restoring(id raft.ServerID, index uint64) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.indexes == nil {
-		f.indexes = map[raft.ServerID]uint64{}
-	}
-	f.indexes[id] = index
-}
-
-func (f *followers) reached(id raft.ServerID, index uint64) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if _, restoring := f.indexes[id]; restoring {
-		f.indexes[id] = index
-	}
-}
-
-// needed returns the lowest index from low to high that a follower needs, and
-// forgets those that have caught up or fallen too far behind.
-func (f *followers) needed(low, high uint64) uint64 {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	lowest := high
-	for id, index := range f.indexes {
-		if index < low || index > high {
-			delete(f.indexes, id)
-		} else {
-			lowest = min(lowest, index)
-		}
-	}
-	return lowest
 }
 
 // snapshotReceiver spools one snapshot at a time, beside Raft.
@@ -206,8 +165,9 @@ func (s *snapshotReceiver) take(call peerCall) (decision, error) {
 	if err != nil {
 		s.discard()
 		s.replica.report(fmt.Errorf("cannot receive a snapshot: %w", err))
+		return decision{}, err
 	}
-	return decision{term: s.offer.leaderTerm, yes: true}, err
+	return decision{term: s.offer.leaderTerm, yes: step.phase == phaseEnd}, nil
 }
 
 func (s *snapshotReceiver) consider(offer snapshotStep, from raft.ServerID) (decision, error) {

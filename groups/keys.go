@@ -27,15 +27,14 @@ type keyRecord struct {
 	result      Result
 }
 
+// size decides whether later commands run, so it ignores the wording of errors,
+// which may differ from one build to the next.
 func (k *keyRecord) size() int {
-	size := len(k.key) + len(k.result.Data)
-	if err := k.result.Err; err != nil {
-		size += len(err.Message)
-		for _, reason := range err.Reasons {
-			size += len(reason)
-		}
+	const errorSize = 1 << 10
+	if k.result.Err != nil {
+		return len(k.key) + errorSize
 	}
-	return size
+	return len(k.key) + len(k.result.Data)
 }
 
 func (t *keys) expire(now time.Duration) {

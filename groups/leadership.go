@@ -43,7 +43,7 @@ type leadership struct {
 	wake        wakeTime
 
 	rounds    rounds
-	followers followers
+	restorers restorers
 }
 
 type proposal struct {
@@ -52,8 +52,8 @@ type proposal struct {
 	done  func(Outcome)
 }
 
-// applied is what the state machine tells the leader that proposed an entry.
-type applied struct {
+// appliedEntry is what the state machine tells the leader that proposed an entry.
+type appliedEntry struct {
 	term, serial uint64
 	outcomes     []Outcome
 	elapsed      time.Duration
@@ -186,7 +186,7 @@ func (l *leadership) send(e entry, proposals []proposal) {
 	r.raft.Apply(e.encode(), 0)
 }
 
-func (l *leadership) applied(a applied) {
+func (l *leadership) settle(a appliedEntry) {
 	l.mu.Lock()
 	proposals := l.inFlight[a.serial]
 	delete(l.inFlight, a.serial)

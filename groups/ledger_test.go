@@ -29,7 +29,7 @@ const (
 
 func newBench(t *testing.T) *bench {
 	founders := placement{Version: 1, Founders: []member{{"n1", "x"}}}
-	m := &machine{processor: check(diaryDefinition.New(processors.Replica{}))(t), ledger: newLedger(founders), known: 1}
+	m := &machine{stopped: t.Context().Err, processor: check(diaryDefinition.New(processors.Replica{}))(t), ledger: newLedger(founders), known: 1}
 	return &bench{T: t, machine: m}
 }
 
@@ -152,6 +152,9 @@ func TestProcessorThatHasRunNeverSaysNotApplied(t *testing.T) {
 		if result := commandResult("op", nil, err); result.Err.Code != processors.Rejected {
 			t.Errorf("%v became %v", err, result.Err)
 		}
+	}
+	if result := commandResult("op", nil, errors.Join(processors.Unavailable.Errorf("no"), processors.Unknown)); result.Err.Code != processors.Unknown {
+		t.Errorf("a mix of codes became %v", result.Err)
 	}
 	if result := commandResult("op", make([]byte, processors.MaxPayload+1), nil); !errors.Is(result.Err, processors.Unknown) {
 		t.Errorf("an oversized result became %v", result.Err)

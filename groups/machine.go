@@ -22,6 +22,7 @@ type machine struct {
 	ledger      *ledger
 	index, term uint64
 
+	stopped  func() error // the replica has stopped, and no further command may run
 	epoch    uint64
 	known    uint32 // the version of the local definition
 	replayed uint64 // a Durable processor's disk holds the entries up to here
@@ -85,6 +86,9 @@ func (m *machine) nextWake() (at time.Duration, wanted bool) {
 }
 
 func (m *machine) applyCommand(view processors.Entry, e *entry, c *Command) (Result, error) {
+	if err := m.stopped(); err != nil {
+		return Result{}, err
+	}
 	if c.Key != "" {
 		if result, settled := m.ledger.keys.recall(c, e.maxKeys); settled {
 			return result, nil
@@ -109,7 +113,7 @@ func (m *machine) applyCommand(view processors.Entry, e *entry, c *Command) (Res
 func commandResult(op string, data []byte, err error) Result {
 	switch {
 	case errors.Is(err, processors.Unknown):
-		return Result{Err: processors.AsError(err, processors.Unknown)}
+		return Result{Err: processors.Unknown.Errorf("%s", processors.AsError(err, processors.Unknown).Message)}
 	case err != nil:
 		return Result{Err: processors.Reject(err)}
 	case len(data) > processors.MaxPayload:
@@ -120,7 +124,7 @@ func commandResult(op string, data []byte, err error) Result {
 }
 
 // query needs the read lock. A query changes nothing, so its panic is its own.
-func (m *machine) query(q Query) (result Result) {
+func (m *machine) query(q *Query) (result Result) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			result = Result{Err: processors.Rejected.Errorf("query %s panicked: %v", q.Op, cause)}

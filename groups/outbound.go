@@ -73,7 +73,7 @@ func (t raftTransport) AppendEntries(to raft.ServerID, _ raft.ServerAddress, req
 		}
 		last := part.Entries[len(part.Entries)-1]
 		if len(rest) == 0 {
-			l.followers.reached(to, last.Index)
+			l.restorers.reached(to, last.Index)
 			return t.log.WaitDurable(last.Index) // see StoreLogs
 		}
 		part.PrevLogEntry, part.PrevLogTerm = last.Index, last.Term
@@ -142,10 +142,7 @@ func (t raftTransport) RequestVote(to raft.ServerID, _ raft.ServerAddress, reque
 }
 
 func (r *Replica) canvass(kind transport.Kind, to raft.ServerID, c candidacy) (decision, error) {
-	select {
-	case <-r.started:
-	case <-r.ctx.Done():
-	}
+	r.awaitStart()
 	if err := r.notRunning(); err != nil {
 		return decision{}, err
 	}

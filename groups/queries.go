@@ -2,7 +2,6 @@ package groups
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -37,10 +36,17 @@ func (c Consistency) Check() error {
 type Query struct {
 	Op   string
 	Data []byte
+
+	running atomic.Bool
 }
 
+// Running reports whether the processor is at work on the query.
+func (q *Query) Running() bool { return q.running.Load() }
+
 // Read answers queries from the local state, once that is new enough. It calls
-// done once, with the verdict Served or Refused.
+// done once. If the verdict is Served, the results are those of the first
+// queries, or of all unless they are very large. If it is Refused, a result with
+// an error marks a query that hung, and must not be tried again.
 func (r *Replica) Read(c Consistency, queries []Query, done func(Outcome)) {
 	await := func(point readPoint, err error) {
 		if err == nil {
@@ -53,11 +59,15 @@ func (r *Replica) Read(c Consistency, queries []Query, done func(Outcome)) {
 	if err := r.notRunning(); err != nil || c == Stale {
 		await(readPoint{}, err)
 	} else {
-		r.readPoint(c == Lease, await)
+		r.findReadPoint(c == Lease, await)
 	}
 }
 
-const maxPendingQueries = 1 << 16
+const (
+	maxPendingQueries = 1 << 16
+	// maxAnswerBytes ends a batch of queries early.
+	maxAnswerBytes = 16 << 20
+)
 
 // queryQueue holds reads until the state reaches their index.
 type queryQueue struct {
@@ -131,7 +141,13 @@ func (q *queryQueue) close(cause error) {
 	q.pending, q.closed = nil, cause
 	q.mu.Unlock()
 	for _, p := range pending {
-		p.done(Refusal(cause))
+		outcome := Refusal(cause)
+		for i := range p.queries {
+			if p.queries[i].Running() && errors.Is(cause, ErrStalled) {
+				outcome.Results = append(make([]Result, i), Result{Err: processors.Unavailable.Errorf("query %s hung: %v", p.queries[i].Op, cause)})
+			}
+		}
+		p.done(outcome)
 	}
 }
 
@@ -155,18 +171,24 @@ func (r *Replica) runQueries(queries []Query) Outcome {
 	m := r.machine
 	m.busy.Add(1)
 	defer m.busy.Add(-1)
-	results := make([]Result, len(queries))
-	for i, q := range queries {
-		m.mu.RLock()
-		running := r.ctx.Err() == nil
-		if running {
-			results[i] = m.query(q)
+	results := make([]Result, 0, len(queries))
+	for size := 0; len(results) < len(queries) && size < maxAnswerBytes; m.steps.Add(1) {
+		result, err := r.runQuery(&queries[len(results)])
+		if err != nil {
+			return Refusal(err)
 		}
-		m.mu.RUnlock()
-		if !running {
-			return Refusal(fmt.Errorf("cannot read: %w", r.notRunning()))
-		}
-		m.steps.Add(1)
+		results, size = append(results, result), size+len(result.Data)
 	}
 	return Outcome{Verdict: Served, Results: results}
+}
+
+func (r *Replica) runQuery(q *Query) (Result, error) {
+	r.machine.mu.RLock()
+	defer r.machine.mu.RUnlock()
+	if r.ctx.Err() != nil {
+		return Result{}, r.notRunning()
+	}
+	q.running.Store(true)
+	defer q.running.Store(false)
+	return r.machine.query(q), nil
 }

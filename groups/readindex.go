@@ -47,10 +47,10 @@ type round struct {
 	needed, open int // confirmations still needed, and probes not yet answered
 }
 
-// readPoint calls done once, with a point that the local state must reach.
-func (r *Replica) readPoint(lease bool, done func(readPoint, error)) {
+// findReadPoint calls done once, with a point that the local state must reach.
+func (r *Replica) findReadPoint(lease bool, done func(readPoint, error)) {
 	if l, err := r.office(); err == nil {
-		l.readPoint(lease, done)
+		l.confirm(lease, done)
 		return
 	}
 	leader := r.notices.following.Load()
@@ -82,7 +82,7 @@ func (r *Replica) serveReadIndex(call peerCall) {
 		call.Fail(err)
 		return
 	}
-	l.readPoint(lease, func(point readPoint, err error) {
+	l.confirm(lease, func(point readPoint, err error) {
 		if err != nil {
 			call.Fail(err)
 			return
@@ -102,7 +102,7 @@ func (l *leadership) sample() readPoint {
 // give, and a leader that has voted for another no longer counts itself.
 func (l *leadership) inOffice() bool { return l.replica.raft.CurrentTerm() == l.term }
 
-func (l *leadership) readPoint(lease bool, done func(readPoint, error)) {
+func (l *leadership) confirm(lease bool, done func(readPoint, error)) {
 	if lease {
 		if point, ok := l.leasedPoint(); ok {
 			done(point, nil)

@@ -59,6 +59,9 @@ type Replica struct {
 	fenced  chan struct{} // closed once it can no longer change any store
 	exited  chan struct{} // closed once all its goroutines have returned
 	running sync.WaitGroup
+	// dirUser, which a group's replicas share, is the exited channel of the last
+	// one whose processor may use the group's directory.
+	dirUser *atomic.Pointer[chan struct{}]
 
 	wal     *wal.WAL
 	log     *wal.Log
@@ -84,7 +87,7 @@ func (e *Engine) Start(config ReplicaConfig) *Replica {
 	r := &Replica{
 		engine: e, config: config, group: group, logger: e.config.Logger.With("group", group),
 		started: make(chan struct{}), fenced: make(chan struct{}), exited: make(chan struct{}),
-		inbox: newInbox(), queries: newQueryQueue(), snapshotter: newSnapshotter(),
+		dirUser: new(atomic.Pointer[chan struct{}]), inbox: newInbox(), queries: newQueryQueue(), snapshotter: newSnapshotter(),
 	}
 	r.ctx, r.stop = context.WithCancelCause(e.ctx)
 
@@ -92,9 +95,13 @@ func (e *Engine) Start(config ReplicaConfig) *Replica {
 	defer e.mu.Unlock()
 	if e.ctx.Err() != nil {
 		close(r.exited)
+		config.Stopped(ErrClosed)
 		return r
 	}
 	previous := e.replicas[group]
+	if previous != nil {
+		r.dirUser = previous.dirUser
+	}
 	e.replicas[group] = r
 	e.fences.Add(1)
 	go r.live(previous)
@@ -203,24 +210,10 @@ func (r *Replica) notRunning() error {
 	return nil
 }
 
-// watch stops the replica if the shared log fails or the processor hangs. It
-// counts ticks, not time, so that a paused process is not taken for a hang.
-func (r *Replica) watch() error {
-	const ticks = 8
-	ticker := time.NewTicker(r.config.StallTimeout / ticks)
-	defer ticker.Stop()
-	var lastStep uint64
-	for stuck := 0; stuck < ticks; stuck++ {
-		select {
-		case <-r.ctx.Done():
-			return nil
-		case <-r.wal.Failed():
-			return fmt.Errorf("the log has failed: %w", r.wal.Err())
-		case <-ticker.C:
-		}
-		if step := r.machine.steps.Load(); step != lastStep || r.machine.busy.Load() == 0 {
-			lastStep, stuck = step, -1
-		}
+// awaitStart returns once the replica has started, or stopped.
+func (r *Replica) awaitStart() {
+	select {
+	case <-r.started:
+	case <-r.ctx.Done():
 	}
-	return fmt.Errorf("%w: a call after entry %d has not returned in %v", ErrStalled, r.applied.Load(), r.config.StallTimeout)
 }

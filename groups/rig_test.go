@@ -42,17 +42,18 @@ var (
 // timers are too long to fire, so nothing happens that the test did not cause.
 type rig struct {
 	*testing.T
-	engine *Engine
-	disk   *disk
-	clock  *clock
-	n2, n3 *puppet
-	spec   processors.Spec
+	engine     *Engine
+	disk       *disk
+	clock      *clock
+	n2, n3     *puppet
+	spec       processors.Spec
+	definition processors.Definition
 	*Replica
 }
 
 func newRig(t *testing.T) *rig {
 	t.Parallel()
-	g := &rig{T: t, disk: &disk{}, clock: &clock{}}
+	g := &rig{T: t, definition: diaryDefinition, disk: &disk{}, clock: &clock{}}
 	listeners, addresses := map[string]net.Listener{}, map[string]string{}
 	for _, id := range []string{"n1", "n2", "n3"} {
 		listeners[id] = check(net.Listen("tcp", "127.0.0.1:0"))(t)
@@ -97,12 +98,16 @@ func (g *rig) restart() {
 	g.clock.advance(leaseSpan)
 }
 
-func (g *rig) restartAtOnce() {
-	g.Helper()
+func (g *rig) launch() {
 	g.Replica = g.engine.Start(ReplicaConfig{
-		Definition: diaryDefinition, Spec: g.spec, StallTimeout: time.Hour,
+		Definition: g.definition, Spec: g.spec, StallTimeout: time.Hour,
 		Notify: func(events.RaftEvent) {}, Stopped: func(error) {},
 	})
+}
+
+func (g *rig) restartAtOnce() {
+	g.Helper()
+	g.launch()
 	select {
 	case <-g.started:
 	case <-g.ctx.Done():

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"sort"
 	"sync/atomic"
 	"time"
 
@@ -45,9 +44,11 @@ func (r *Replica) Snapshot(ctx context.Context) (snapshots.Info, error) {
 		return snapshots.Info{}, err
 	}
 	answers := make(chan snapshotAnswer, 1)
-	for requests := r.snapshotter.requests; ; requests = nil {
+	requests := r.snapshotter.requests
+	for {
 		select {
 		case requests <- answers:
+			requests = nil // Ask once, then wait.
 		case answer := <-answers:
 			return answer.info, answer.err
 		case <-r.ctx.Done():
@@ -91,32 +92,42 @@ func (r *Replica) takeSnapshots() error {
 	}
 }
 
-func (r *Replica) takeSnapshot() error {
+// capture is the state of a machine at one entry.
+type capture struct {
+	snapshots.Captured
+	index, term uint64
+}
+
+// capture returns nil if there is nothing to save that is newer than after.
+func (m *machine) capture(after uint64) (*capture, error) {
+	if len(m.processor.Snapshots()) == 0 {
+		return nil, errNoSnapshots
+	}
+	// While it replays, a Durable processor's state is ahead of the machine's index.
+	if m.index <= after || m.index < m.replayed {
+		return nil, nil
+	}
+	captured, err := snapshots.Capture(m.operations())
+	return &capture{captured, m.index, m.term}, err
+}
+
+func (r *Replica) takeSnapshot() (failure error) {
 	m := r.machine
-	var (
-		captured    snapshots.Captured
-		index, term uint64
-		failure     error
-	)
-	isNew := func() bool { return index > r.snapshotter.latest.Load().Index }
+	var c *capture
 	r.exclusively(func(err error) { failure = err }, func() (err error) {
-		if len(m.processor.Snapshots()) == 0 {
-			return errNoSnapshots
-		}
-		if index, term = m.index, m.term; isNew() {
-			captured, err = snapshots.Capture(m.operations())
-		}
+		c, err = m.capture(r.snapshotter.latest.Load().Index)
 		return err
 	})
-	if failure != nil || !isNew() {
+	if failure != nil || c == nil {
 		return failure
 	}
+	defer r.reportIfSlow("saving a snapshot")()
 	if durable, ok := m.processor.(processors.Durable); ok {
 		if err := durable.Flush(); err != nil {
 			return err
 		}
 	}
-	info, err := r.store.Save(index, term, captured)
+	info, err := r.store.Save(c.index, c.term, c.Captured)
 	if err != nil {
 		return err
 	}
@@ -124,29 +135,6 @@ func (r *Replica) takeSnapshot() error {
 	if err := r.compact(info); err != nil {
 		return err
 	}
-	r.announce(events.RaftEvent{Kind: events.SnapshotSaved, Index: index})
+	r.announce(events.RaftEvent{Kind: events.SnapshotSaved, Index: c.index})
 	return nil
-}
-
-// compact drops what the snapshot covers, but for its own entry, a tail for
-// followers that are a little behind, and what a restoring follower needs next.
-func (r *Replica) compact(snapshot snapshots.Info) error {
-	keep := r.startOfTail(snapshot.Index, r.engine.config.SnapshotLogBytes/4)
-	if l := r.leading.Load(); l != nil {
-		// There is a limit, in case that follower never returns.
-		affordable := r.startOfTail(snapshot.Index, max(1<<30, 4*snapshot.Size))
-		keep = l.followers.needed(affordable, keep)
-	}
-	return r.log.DropBefore(keep)
-}
-
-// startOfTail is the last entry up to index that has at least size bytes after
-// it, or else the log's first.
-func (r *Replica) startOfTail(index uint64, size int64) uint64 {
-	first, _ := r.log.Bounds()
-	if first >= index {
-		return first
-	}
-	later := sort.Search(int(index-first), func(i int) bool { return r.log.BytesAfter(first+uint64(i)+1) < size })
-	return first + uint64(later)
 }

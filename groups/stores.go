@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"sync"
 
 	"github.com/hashicorp/raft"
 
@@ -27,7 +26,7 @@ func (s logStore) FirstIndex() (uint64, error) {
 func (s logStore) LastIndex() (uint64, error) {
 	_, last := s.log.Bounds()
 	if last == 0 {
-		s.must(wal.ErrClosed) // Raft would vote as if it had never logged anything.
+		s.exitOn(wal.ErrClosed) // Raft would vote as if it had never logged anything.
 	}
 	return last, nil
 }
@@ -38,7 +37,7 @@ func (s logStore) GetLog(index uint64, log *raft.Log) error {
 	if errors.Is(err, wal.ErrNotFound) {
 		return raft.ErrLogNotFound
 	}
-	s.must(err)
+	s.exitOn(err)
 	*log = raft.Log{Index: e.Index, Term: e.Term, Type: raft.LogType(e.Kind), Data: e.Data}
 	return nil
 }
@@ -56,9 +55,9 @@ func (s logStore) StoreLogs(logs []*raft.Log) error {
 	for i, log := range logs {
 		entries[i] = wal.Entry{Index: log.Index, Term: log.Term, Kind: uint8(log.Type), Data: log.Data}
 	}
-	s.must(s.log.Append(entries))
+	s.exitOn(s.log.Append(entries))
 	if len(s.voters()) <= 1 || slices.ContainsFunc(logs, func(l *raft.Log) bool { return l.Type == raft.LogConfiguration }) {
-		s.must(s.log.Sync())
+		s.exitOn(s.log.Sync())
 	}
 	return nil
 }
@@ -67,123 +66,9 @@ func (s logStore) StoreLogs(logs []*raft.Log) error {
 // compaction is switched off.
 func (s logStore) DeleteRange(from, _ uint64) error {
 	if applied := s.applied.Load(); from <= applied {
-		s.must(fmt.Errorf("refusing to drop entry %d, since entries up to %d are applied", from, applied))
+		s.exitOn(fmt.Errorf("refusing to drop entry %d, since entries up to %d are applied", from, applied))
 	}
-	s.must(s.log.DropFrom(from))
-	return nil
-}
-
-// firstTerm is the term of the bootstrap entry, and of a group that has stored none.
-const firstTerm = 1
-
-// ballot is a group's term and vote. It is one stored value: see trap 5.
-type ballot struct {
-	Term      uint64 `json:"term"`
-	VoteTerm  uint64 `json:"voteTerm"`
-	Candidate string `json:"candidate"`
-}
-
-// stableStore is the replica's share of the bolt file, as Raft's StableStore.
-type stableStore struct {
-	replica *Replica
-
-	mu       sync.Mutex // held across a write, so that close waits for it
-	stored   ballot
-	voteTerm uint64 // of the vote whose candidate comes next
-	closed   bool
-}
-
-func openStableStore(r *Replica) (*stableStore, error) {
-	s := &stableStore{replica: r}
-	var err error
-	s.stored, _, err = loadValue[ballot](r.engine.bolt, s.key())
-	s.stored.Term = max(s.stored.Term, firstTerm)
-	return s, err
-}
-
-func (s *stableStore) key() string { return "ballot/" + s.replica.group }
-
-func (s *stableStore) close() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.closed = true
-}
-
-func (s *stableStore) read() ballot {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.stored
-}
-
-func (s *stableStore) write(b ballot) {
-	r := s.replica
-	// No election may begin before the observer is in place to see it.
-	select {
-	case <-r.started:
-	case <-r.ctx.Done():
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.closed {
-		r.must(ErrClosed)
-	}
-	r.must(storeValue(r.engine.bolt, s.key(), b))
-	s.stored = b
-}
-
-// The keys that Raft uses.
-const (
-	keyTerm      = "CurrentTerm"
-	keyVoteTerm  = "LastVoteTerm"
-	keyCandidate = "LastVoteCand"
-)
-
-func unknownKey(key []byte) error { return fmt.Errorf("unknown stable key %q", key) }
-
-// GetUint64 implements raft.StableStore.
-func (s *stableStore) GetUint64(key []byte) (uint64, error) {
-	switch string(key) {
-	case keyTerm:
-		return s.read().Term, nil
-	case keyVoteTerm:
-		return s.read().VoteTerm, nil
-	}
-	return 0, unknownKey(key)
-}
-
-// Get implements raft.StableStore.
-func (s *stableStore) Get(key []byte) ([]byte, error) {
-	if string(key) != keyCandidate {
-		return nil, unknownKey(key)
-	}
-	if candidate := s.read().Candidate; candidate != "" {
-		return []byte(candidate), nil
-	}
-	return nil, nil
-}
-
-// SetUint64 implements raft.StableStore.
-func (s *stableStore) SetUint64(key []byte, value uint64) error {
-	switch b := s.read(); string(key) {
-	case keyTerm:
-		if b.Term != value {
-			b.Term = value
-			s.write(b)
-		}
-	case keyVoteTerm:
-		s.voteTerm = value
-	default:
-		return unknownKey(key)
-	}
-	return nil
-}
-
-// Set implements raft.StableStore.
-func (s *stableStore) Set(key, value []byte) error {
-	if string(key) != keyCandidate {
-		return unknownKey(key)
-	}
-	s.write(ballot{Term: s.read().Term, VoteTerm: s.voteTerm, Candidate: string(value)})
+	s.exitOn(s.log.DropFrom(from))
 	return nil
 }
 
@@ -215,7 +100,7 @@ func (s snapshotStore) List() ([]*raft.SnapshotMeta, error) {
 // Open implements raft.SnapshotStore.
 func (s snapshotStore) Open(string) (*raft.SnapshotMeta, io.ReadCloser, error) {
 	snapshot, err := s.replica.store.Latest()
-	s.replica.must(err)
+	s.replica.exitOn(err)
 	if snapshot == nil {
 		return nil, nil, errors.New("there is no snapshot")
 	}

@@ -18,7 +18,6 @@ package groups
 
 import (
 	"fmt"
-	"runtime"
 
 	"github.com/hashicorp/raft"
 
@@ -68,39 +67,4 @@ func (r *Replica) skipCompacted(request *raft.AppendEntriesRequest) {
 
 func clampCommit(request *raft.AppendEntriesRequest) {
 	request.LeaderCommitIndex = min(request.LeaderCommitIndex, request.PrevLogEntry+uint64(len(request.Entries)))
-}
-
-// pointPastConflict sends the leader straight back to an entry that must match.
-// Left alone, it retreats by one entry for each round trip.
-func (r *Replica) pointPastConflict(request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) {
-	if !response.Success && request.PrevLogEntry <= response.LastLog {
-		response.LastLog = max(r.raft.CommitIndex(), r.applied.Load())
-	}
-}
-
-// must ends the replica, and the calling goroutine of Raft's, on a store's
-// error. Given the error, Raft would carry on, or panic where no one can recover.
-func (r *Replica) must(err error) {
-	if err != nil {
-		r.stop(fmt.Errorf("storage failed: %w", err))
-		runtime.Goexit()
-	}
-}
-
-// decodeConfiguration turns the panic with which Raft meets bad bytes into an error.
-func decodeConfiguration(data []byte) (c raft.Configuration, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%v", cause)
-		}
-	}()
-	return raft.DecodeConfiguration(data), nil
-}
-
-// campaignNow starts an election without the wait for a timeout. Raft has no
-// call for that, but looks at its timer again when the timeout is lowered.
-func (r *Replica) campaignNow() error {
-	config := r.raft.ReloadableConfig()
-	config.HeartbeatTimeout = r.engine.config.ElectionTimeout
-	return r.raft.ReloadConfig(config)
 }

@@ -2,6 +2,7 @@ package groups
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -155,11 +156,16 @@ func TestVoteIsRememberedAcrossARestart(t *testing.T) {
 	}
 }
 
-func TestConflictSendsTheLeaderStraightBack(t *testing.T) {
+func TestLeaderFindsAConflictInFewRoundTripsAndResendsLittle(t *testing.T) {
 	g := newRig(t)
-	g.n2.append(2, start, 3, script(2, 2, append([]string{"open"}, strings.Split(strings.Repeat("x", 100), "")...)...))
-	if response := g.n3.try(3, position{90, 3}, 0, nil); response.Success || response.LastLog != 3 {
-		t.Fatalf("got %+v, want a rejection that points to entry 3", response)
+	g.n2.append(2, start, 0, script(2, 2, slices.Repeat([]string{"x"}, 10_000)...))
+	const lastShared = 9000
+	previous, trips := uint64(10_000), 0
+	for ; previous > lastShared; trips++ {
+		previous = min(previous-1, g.n3.try(3, position{previous, 3}, 0, nil).LastLog)
+	}
+	if trips > 8 || previous < lastShared-2000 {
+		t.Fatalf("after %d round trips the leader goes on from entry %d", trips, previous)
 	}
 }
 

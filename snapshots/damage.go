@@ -56,7 +56,7 @@ func (r *checkedReader) Read(p []byte) (int, error) {
 	case err == nil:
 	case !errors.Is(err, io.EOF):
 		r.err = blame(r.name, err)
-	case r.got.Size != r.want.Size, r.got.CRC64 != r.want.CRC64 && !r.want.Linked:
+	case r.got != r.want.digest:
 		r.err = blame(r.name, errChecksum)
 	default:
 		r.err = io.EOF

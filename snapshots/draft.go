@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 
@@ -23,6 +22,8 @@ type draft struct {
 	// archive buffers what goes to file.
 	archive         *bufio.Writer
 	written, synced int64
+	// recalled says that it had a snapshot's name for a moment, and may again after a crash.
+	recalled bool
 }
 
 func (s *Store) newDraft() (*draft, error) {
@@ -55,27 +56,6 @@ func (d *draft) Write(p []byte) (n int, err error) {
 	return n, err
 }
 
-// link makes the file at path the snapshot's file number n, and returns its size.
-func (d *draft) link(path string, n int) (int64, error) {
-	s, target := d.store, linkPath(d.dir, n)
-	if err := s.fence.pass(func() error { return s.fs.Link(path, target) }); err != nil {
-		return 0, err
-	}
-	file, err := s.fs.OpenFile(target, os.O_RDONLY)
-	if err != nil {
-		return 0, err
-	}
-	defer file.Close()
-	stat, err := file.Stat()
-	if err != nil {
-		return 0, err
-	}
-	// Its owner may not have synced it, and the log is about to be compacted.
-	return stat.Size(), file.Sync()
-}
-
-func linkPath(dir string, n int) string { return filepath.Join(dir, fmt.Sprintf("%d.link", n)) }
-
 // sync makes all that the draft holds durable.
 func (d *draft) sync() error {
 	if err := d.archive.Flush(); err != nil {
@@ -95,5 +75,7 @@ func (d *draft) discard() {
 	if d.file != nil {
 		_ = d.file.Close()
 	}
-	_ = d.store.remove(d.dir)
+	if !d.recalled || d.store.fs.SyncDir(d.store.dir) == nil {
+		_ = d.store.remove(d.dir)
+	}
 }

@@ -43,7 +43,7 @@ type entry struct {
 	Name      string            `json:"name"`
 	Meta      map[string]string `json:"meta,omitempty"`
 	digest
-	// Linked says that the file lies beside the archive, and has no checksum.
+	// Linked says that the file lies beside the archive.
 	Linked bool `json:"linked,omitzero"`
 }
 
@@ -58,6 +58,11 @@ type digest struct {
 func (d *digest) add(p []byte) {
 	d.Size += int64(len(p))
 	d.CRC64 = crc64.Update(d.CRC64, crc64.MakeTable(crc64.ECMA), p)
+}
+
+func (d *digest) Write(p []byte) (int, error) {
+	d.add(p)
+	return len(p), nil
 }
 
 func (m *manifest) info() Info {

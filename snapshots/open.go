@@ -27,7 +27,7 @@ func openSnapshot(fsys host.FS, dir string) (*Snapshot, error) {
 }
 
 func (s *Snapshot) open() error {
-	archive, err := s.hold(s.path)
+	archive, _, err := s.hold(s.path)
 	if err != nil {
 		return blame(s.path, err)
 	}
@@ -78,11 +78,11 @@ func (s *Snapshot) locate(e *entry, n int, archived map[string]*zip.File) (sourc
 	switch member := archived[e.path()]; {
 	case e.Linked:
 		file.location = linkPath(filepath.Dir(s.path), n)
-		linked, err := s.hold(file.location)
+		linked, stat, err := s.hold(file.location)
 		if err != nil {
 			return file, err
 		}
-		size = linked.Size()
+		size, file.stat = linked.Size(), stat
 		file.bytes = func() (io.ReadCloser, error) { return io.NopCloser(io.NewSectionReader(linked, 0, size)), nil }
 	case member != nil:
 		delete(archived, e.path())
@@ -97,18 +97,18 @@ func (s *Snapshot) locate(e *entry, n int, archived map[string]*zip.File) (sourc
 }
 
 // hold opens a file until the Snapshot is closed.
-func (s *Snapshot) hold(path string) (*io.SectionReader, error) {
+func (s *Snapshot) hold(path string) (*io.SectionReader, fs.FileInfo, error) {
 	file, err := s.fs.OpenFile(path, os.O_RDONLY)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, errMissing
+		return nil, nil, errMissing
 	}
 	if err != nil {
-		return nil, diskError{err}
+		return nil, nil, diskError{err}
 	}
 	s.held = append(s.held, file)
 	stat, err := file.Stat()
 	if err != nil {
-		return nil, diskError{err}
+		return nil, nil, diskError{err}
 	}
-	return io.NewSectionReader(diskReader{file}, 0, stat.Size()), nil
+	return io.NewSectionReader(diskReader{file}, 0, stat.Size()), stat, nil
 }

@@ -13,5 +13,6 @@ type Operation struct {
 	Load func(*Reader) error
 }
 
-// Save writes captured state. It runs beside later commands.
+// Save writes captured state. It runs beside later commands. If the snapshot
+// fails first it never runs, so Capture must hold nothing that only Save frees.
 type Save func(*Writer) error

@@ -1,12 +1,16 @@
 package snapshots
 
-import "io"
+import (
+	"io"
+	"io/fs"
+)
 
 // source is a manifest's entry and the way to its bytes.
 type source struct {
 	*entry
 	// location names the file in errors.
 	location string
+	stat     fs.FileInfo // of a linked file
 	bytes    func() (io.ReadCloser, error)
 }
 
@@ -19,12 +23,9 @@ func (s source) open() (*checkedReader, error) {
 	return &checkedReader{source: r, name: s.location, want: s.entry}, nil
 }
 
-// verify reads each file that has a checksum.
+// verify reads each file, and checks its checksum.
 func verify(files []source) error {
 	for _, file := range files {
-		if file.Linked {
-			continue
-		}
 		r, err := file.open()
 		if err != nil {
 			return err

@@ -98,26 +98,26 @@ func (s *Store) Save(index, term uint64, c Captured) (Info, error) {
 // commit makes a synced draft the latest snapshot, if it is newer.
 func (s *Store) commit(d *draft, info Info) (Info, error) {
 	name := nameOf(info.Index)
-	if err := s.publish(d.dir, name); err != nil {
+	if err := s.publish(d, name); err != nil {
 		return Info{}, err
 	}
 	_ = s.prune(name) // The snapshot stands, and the next commit tries again.
 	return info, nil
 }
 
-func (s *Store) publish(draftDir, name string) error {
+func (s *Store) publish(d *draft, name string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if name <= s.latest {
 		return nil
 	}
 	dir := filepath.Join(s.dir, name)
-	if err := s.rename(draftDir, dir); err != nil {
+	if err := s.rename(d.dir, dir); err != nil {
 		return err
 	}
 	if err := s.fs.SyncDir(s.dir); err != nil {
 		// Removing it in place could leave half a snapshot as the newest.
-		_ = s.rename(dir, draftDir)
+		d.recalled = s.rename(dir, d.dir) == nil
 		return err
 	}
 	s.latest = name

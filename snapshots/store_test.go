@@ -99,16 +99,19 @@ func TestOnlyTheNewestIsKept(t *testing.T) {
 	wantFiles(t, old, "disk", files{"tables/1.sst": "linked"})
 }
 
-func TestLinkedFilesAreReadOnlyForTransfer(t *testing.T) {
+func TestLinkedFileIsReadOnceAndCheckedEverAfter(t *testing.T) {
 	dir, reads := t.TempDir(), 0
-	store := open(t, hookedFS{before: func(call, _ string) error {
-		if call == "read" {
+	disk := hookedFS{before: func(call, path string) error {
+		if call == "read" && filepath.Ext(path) == ".link" {
 			reads++
 		}
 		return nil
-	}}, dir)
+	}}
 	op, path := linking(t, "rows")
-	check(t, save(store, 1, op))
+	check(t, save(open(t, disk, dir), 1, op))
+	reads = 0
+	store := open(t, disk, dir)
+	check(t, save(store, 2, op))
 	original, err := os.Stat(path)
 	check(t, err)
 	kept, err := os.Stat(onlyFile(t, dir, "*.link"))
@@ -122,6 +125,12 @@ func TestLinkedFilesAreReadOnlyForTransfer(t *testing.T) {
 	wantDamage(t, receive(peer, repack(t, archive, "disk/tables/1.sst", "cows")), "disk/tables/1.sst")
 	check(t, receive(peer, archive))
 	wantFiles(t, latest(t, peer), "disk", files{"tables/1.sst": "rows"})
+
+	check(t, os.WriteFile(path, []byte("cows"), 0o600))
+	check(t, save(store, 3, op))
+	_, err = latest(t, store).WriteTo(io.Discard)
+	wantDamage(t, err, "0.link")
+	wantDamage(t, latest(t, store).Load(op), "0.link")
 }
 
 func TestCaptureRefusesBadOperations(t *testing.T) {
@@ -197,10 +206,10 @@ func TestAllIsSyncedBeforeTheOldSnapshotGoes(t *testing.T) {
 	var calls []string
 	store := open(t, hookedFS{before: func(call, _ string) error { calls = append(calls, call); return nil }}, t.TempDir())
 	op, _ := linking(t, "rows")
-	check(t, save(store, 1, op))
+	check(t, save(store, 1))
 	calls = nil
 	check(t, save(store, 2, op))
-	if got, want := strings.Join(calls, " "), "link open sync write sync syncdir rename syncdir remove"; !strings.Contains(got, want) {
+	if got, want := strings.Join(calls, " "), "read sync write sync syncdir rename syncdir remove"; !strings.Contains(got, want) {
 		t.Errorf("calls: %s\nwant:  %s", got, want)
 	}
 }

@@ -15,6 +15,7 @@ type builder struct {
 	archive  *zip.Writer
 	manifest manifest
 	paths    pathSet
+	linked   map[string]linkedFile // see linkedBefore
 }
 
 func (b *builder) run(operation string, save Save) error {
@@ -49,17 +50,16 @@ func (w *Writer) Create(name string, meta map[string]string) (io.Writer, error) 
 	return &fileWriter{owner: w, entry: e, out: out}, nil
 }
 
-// Link adds the file at path by a hard link, without reading or copying it.
+// Link adds the file at path by a hard link, without copying it.
 // The file must be on the store's file system and must never change again,
-// though it may be removed. It gets a checksum only when it is sent to a peer.
+// though it may be removed. Only the first snapshot to link it under this
+// name reads it, for its checksum.
 func (w *Writer) Link(name, path string, meta map[string]string) error {
 	e, err := w.add(name, meta)
 	if err != nil {
 		return err
 	}
-	e.Linked = true
-	e.Size, err = w.builder.draft.link(path, len(w.builder.manifest.Files)-1)
-	return w.fail(err)
+	return w.fail(w.builder.link(e, path))
 }
 
 func (w *Writer) add(name string, meta map[string]string) (*entry, error) {

@@ -19,8 +19,12 @@ const (
 	beatInterval = 200 * time.Millisecond
 	silentBeats  = 10
 
-	maxBacklog = 64 << 20 // unsent bytes above which frames are refused
-	keptBuffer = 4 << 20  // a larger send buffer is not reused
+	// Above maxBacklog unsent bytes, only small frames are taken, so that heartbeats
+	// and failures still pass. Above twice that, none is.
+	maxBacklog = 64 << 20
+	smallFrame = 1 << 10
+
+	keptBuffer = 4 << 20 // a larger send buffer is not reused
 )
 
 var (
@@ -55,7 +59,7 @@ func (c *conn) send(f frame) error {
 		return context.Cause(c.ctx)
 	}
 	c.mu.Lock()
-	if len(c.backlog) > maxBacklog {
+	if unsent := len(c.backlog); unsent > 2*maxBacklog || unsent > maxBacklog && len(f.body) > smallFrame {
 		c.mu.Unlock()
 		return errBacklog
 	}
@@ -122,7 +126,8 @@ func (c *conn) beat() {
 	defer c.socket.Close() // Releases the reader and the writer.
 	ticker := time.NewTicker(beatInterval)
 	defer ticker.Stop()
-	for silent := 0; silent < silentBeats; silent++ {
+	silent := 0
+	for silent < silentBeats {
 		var now wire.Writer
 		now.Int(c.clock.Wall().UnixNano())
 		_ = c.send(frame{typ: frameBeat, body: now}) // A backlog speaks for us as well.
@@ -131,8 +136,8 @@ func (c *conn) beat() {
 			return
 		case <-ticker.C:
 		}
-		if c.heard.Swap(false) {
-			silent = -1
+		if silent++; c.heard.Swap(false) {
+			silent = 0
 		}
 	}
 	c.close(errSilent)

@@ -20,14 +20,18 @@ type Request struct {
 	id   uint64
 }
 
-// Reply answers the call.
-func (r Request) Reply(body []byte) { r.answer(frameReply, body) }
+// Reply answers the call. If the connection is too far behind to take the
+// answer, the caller gets an error in its place.
+func (r Request) Reply(body []byte) {
+	if err := r.conn.send(frame{typ: frameReply, id: r.id, body: body}); err != nil {
+		r.Fail(err)
+	}
+}
 
 // Fail answers the call with an error, of which the caller gets the text.
-func (r Request) Fail(err error) { r.answer(frameFailure, []byte(err.Error())) }
-
-func (r Request) answer(typ frameType, body []byte) {
-	if err := r.conn.send(frame{typ: typ, id: r.id, body: body}); err != nil {
+func (r Request) Fail(err error) {
+	text := []byte(err.Error())
+	if err := r.conn.send(frame{typ: frameFailure, id: r.id, body: text[:min(len(text), smallFrame)]}); err != nil {
 		r.conn.close(err) // The caller must not wait for ever.
 	}
 }

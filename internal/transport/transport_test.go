@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
+
+	"github.com/troupe/troupe/internal/host"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -171,5 +173,16 @@ func TestBadFramesAreRefusedByCause(t *testing.T) {
 	}
 	if _, err := readHello(strings.NewReader("HTTP/1.1 400 Bad Request")); !strings.Contains(fmt.Sprint(err), "does not speak") {
 		t.Errorf("another protocol: %v", err)
+	}
+}
+
+func TestBacklogFailsLargeRepliesOneByOne(t *testing.T) {
+	t.Parallel()
+	c := newConn(t.Context(), nil, host.SystemClock{}) // It is not running, so nothing leaves.
+	c.backlog = make([]byte, maxBacklog+1, maxBacklog+smallFrame)
+	Request{conn: c, id: 7}.Reply(make([]byte, 2*smallFrame))
+	f, err := readFrame(bytes.NewReader(c.backlog[maxBacklog+1:]), maxFrame)
+	if err != nil || f.typ != frameFailure || f.id != 7 || c.ctx.Err() != nil {
+		t.Fatalf("sent %+v, %v; the connection: %v", f, err, c.ctx.Err())
 	}
 }
