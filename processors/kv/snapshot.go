@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/google/btree"
+
 	"github.com/troupe/troupe/processors"
 	"github.com/troupe/troupe/snapshots"
 )
@@ -21,11 +23,15 @@ const (
 )
 
 func (s *store) capture() (snapshots.Save, error) {
-	frozen := &store{items: s.items.Clone(), version: s.version}
-	return frozen.save, nil
+	return frozenStore{s.items.freeze(), s.version}.save, nil
 }
 
-func (s *store) save(w *snapshots.Writer) error {
+type frozenStore struct {
+	items   *btree.BTreeG[*cell]
+	version uint64
+}
+
+func (s frozenStore) save(w *snapshots.Writer) error {
 	file, err := w.Create(snapshotFile, nil)
 	if err != nil {
 		return err
@@ -33,7 +39,7 @@ func (s *store) save(w *snapshots.Writer) error {
 	out := bufio.NewWriterSize(file, bufferSize)
 	record := appendNumbers(nil, snapshotFormat, s.version, uint64(s.items.Len()))
 	_, _ = out.Write(record) // Flush reports the first error.
-	s.items.Ascend(func(item Item) bool {
+	s.items.Ascend(func(item *cell) bool {
 		record = appendNumbers(record[:0], item.Version, uint64(len(item.Key)), uint64(len(item.Value)))
 		record = append(append(record, item.Key...), item.Value...)
 		_, err := out.Write(record)
@@ -64,7 +70,7 @@ func (s *store) load(r *snapshots.Reader) error {
 		if err != nil {
 			return fmt.Errorf("item %d of %d: %w", n+1, count, err)
 		}
-		s.items.ReplaceOrInsert(item)
+		s.items.set(item)
 	}
 	if _, err := in.ReadByte(); err == nil {
 		return errors.New("bytes follow the last item")

@@ -7,27 +7,23 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/google/btree"
 
 	"github.com/troupe/troupe/processors"
 )
 
-const treeDegree = 16
-
 type store struct {
-	// No value in items is ever changed in place: snapshots and watchers share them.
-	items *btree.BTreeG[Item]
+	items items
 	// version is the highest that was ever given to a key.
 	version uint64
 }
 
 func newStore() *store {
-	return &store{items: btree.NewG(treeDegree, func(a, b Item) bool { return a.Key < b.Key })}
+	return &store{items: newItems()}
 }
 
 func (s *store) set(e processors.Entry, key string, value jsontext.Value) PutResult {
 	s.version++
-	s.items.ReplaceOrInsert(Item{Key: key, Value: value, Version: s.version})
+	s.items.set(Item{Key: key, Value: value, Version: s.version})
 	e.Record(key, value)
 	return PutResult{Version: s.version}
 }
@@ -37,7 +33,7 @@ func (s *store) put(e processors.Entry, r PutRequest) (PutResult, error) {
 }
 
 func (s *store) delete(e processors.Entry, r DeleteRequest) (DeleteResult, error) {
-	_, found := s.items.Delete(Item{Key: r.Key})
+	found := s.items.delete(r.Key)
 	if found {
 		e.Record(r.Key, nil)
 	}
@@ -45,7 +41,7 @@ func (s *store) delete(e processors.Entry, r DeleteRequest) (DeleteResult, error
 }
 
 func (s *store) compareAndSet(e processors.Entry, r CASRequest) (PutResult, error) {
-	if item, _ := s.items.Get(Item{Key: r.Key}); item.Version != r.Version {
+	if item, _ := s.items.get(r.Key); item.Version != r.Version {
 		return PutResult{}, fmt.Errorf("%w: key %.80q is at version %d, not %d", ErrVersionMismatch, r.Key, item.Version, r.Version)
 	}
 	return s.set(e, r.Key, r.Value), nil
@@ -65,7 +61,7 @@ func (s *store) add(e processors.Entry, r AddRequest) (AddResult, error) {
 }
 
 func (s *store) integer(key string) (int64, error) {
-	item, found := s.items.Get(Item{Key: key})
+	item, found := s.items.get(key)
 	if !found {
 		return 0, nil
 	}
@@ -80,14 +76,14 @@ func (s *store) integer(key string) (int64, error) {
 }
 
 func (s *store) get(r GetRequest) (GetResult, error) {
-	item, found := s.items.Get(Item{Key: r.Key})
+	item, found := s.items.get(r.Key)
 	return GetResult{Found: found, Value: item.Value, Version: item.Version}, nil
 }
 
 func (s *store) list(r ListRequest) (ListResult, error) {
 	page := ListResult{Items: []Item{}}
 	room := processors.MaxAnswer - len(`{"items":[],"more":false}`)
-	s.items.AscendGreaterOrEqual(Item{Key: max(r.Prefix, r.After)}, func(item Item) bool {
+	s.items.from(max(r.Prefix, r.After), func(item Item) bool {
 		if !strings.HasPrefix(item.Key, r.Prefix) {
 			return false
 		}
