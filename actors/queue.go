@@ -15,6 +15,14 @@ const (
 	MaxPendingBytes = 64 << 20
 )
 
+// A batch of this many calls, or bytes, is worth sending while another is under way.
+const (
+	sizeableCalls = 64
+	sizeableBytes = 256 << 10
+)
+
+func sizeable(calls, bytes int) bool { return calls >= sizeableCalls || bytes >= sizeableBytes }
+
 // line is the router's work on one kind of call to one group.
 type line interface {
 	// advance does all that can be done now.
@@ -35,6 +43,7 @@ type queue struct {
 
 	mu           sync.Mutex
 	arrived      []*call
+	arrivedBytes int
 	calls, bytes int  // admitted and not released
 	attended     bool // the router will come back without being told
 	closed       bool
@@ -56,9 +65,10 @@ func (q *queue) admit(c *call) error {
 		q.mu.Unlock()
 		return processors.Overloaded.Errorf("%d calls (%d bytes) are already waiting for %s", calls, bytes, q.lane.group)
 	}
-	q.arrived = append(q.arrived, c)
+	grown := !sizeable(len(q.arrived), q.arrivedBytes) && sizeable(len(q.arrived)+1, q.arrivedBytes+size)
+	q.arrived, q.arrivedBytes = append(q.arrived, c), q.arrivedBytes+size
 	q.calls, q.bytes = q.calls+1, q.bytes+size
-	alert := !q.attended
+	alert := !q.attended || grown
 	q.attended = true
 	q.mu.Unlock()
 	if alert {
@@ -72,12 +82,12 @@ func (q *queue) collect() {
 	defer q.mu.Unlock()
 	q.collected = append(q.collected, q.arrived...)
 	clear(q.arrived)
-	q.arrived = q.arrived[:0]
+	q.arrived, q.arrivedBytes = q.arrived[:0], 0
 }
 
 // take removes calls from the front, up to the given number and about the given size.
 func (q *queue) take(maxCalls, maxBytes int) []*call {
-	count := q.fitting(maxCalls, maxBytes)
+	count, _ := q.front(maxCalls, maxBytes)
 	taken := q.collected[:count:count]
 	if q.collected = q.collected[count:]; len(q.collected) == 0 {
 		q.collected = nil
@@ -85,12 +95,14 @@ func (q *queue) take(maxCalls, maxBytes int) []*call {
 	return taken
 }
 
-func (q *queue) fitting(maxCalls, maxBytes int) (count int) {
-	for size := 0; count < min(len(q.collected), maxCalls) && size < maxBytes; count++ {
+func (q *queue) front(maxCalls, maxBytes int) (count, size int) {
+	for ; count < min(len(q.collected), maxCalls) && size < maxBytes; count++ {
 		size += q.collected[count].command.Size()
 	}
-	return count
+	return count, size
 }
+
+func (q *queue) holdsSizeableBatch() bool { return sizeable(q.front(sizeableCalls, sizeableBytes)) }
 
 // release frees the room of calls that the router is done with.
 func (q *queue) release(calls ...*call) {

@@ -20,7 +20,7 @@ type toRouter struct{ private }
 func (toRouter) forRouter() {}
 
 type (
-	// attend says that calls have arrived on an idle line.
+	// attend says that calls have arrived on an idle line, or many on a busy one.
 	attend struct {
 		toRouter
 		line line

@@ -8,8 +8,8 @@ import (
 )
 
 // maxFlights is how many batches may be under way. All but the first must be
-// full: otherwise, what arrives during one round trip shares the next.
-const maxFlights = 4
+// sizeable: otherwise, what arrives during one round trip shares the next.
+const maxFlights = 3
 
 // writeLine sends one group's writes to its leader, in order, until each has an
 // answer or its deadline passes.
@@ -92,7 +92,7 @@ func (w *writeLine) wantsFlight() bool {
 	if len(w.flights) == 0 {
 		return len(w.collected) > 0
 	}
-	return len(w.flights) < maxFlights && w.fitting(groups.MaxBatchCommands, groups.MaxBatchBytes) < len(w.collected)
+	return len(w.flights) < maxFlights && w.holdsSizeableBatch()
 }
 
 func (w *writeLine) board() {

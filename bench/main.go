@@ -12,6 +12,8 @@ import (
 	"runtime"
 	"runtime/pprof"
 	"time"
+
+	"github.com/troupe/troupe/processors/kv"
 )
 
 const (
@@ -79,13 +81,14 @@ func (s *samples) measure(l load, op operation) error {
 	return err
 }
 
+// compare starts each system anew for each run, since bolt slows as its file grows.
 func compare() error {
 	loads := []load{{1, 128}, {256, 128}, {2048, 128}}
 	ours, theirs := make([]samples, len(loads)), make([]samples, len(loads))
 	for range *rounds {
 		for i, l := range loads {
 			err := errors.Join(
-				with(startCluster, func(c *cluster) error { return ours[i].measure(l, typedWrite(c.leader)) }),
+				with(startTable, func(c *cluster) error { return ours[i].measure(l, typedWrite(c.leader, tablePut)) }),
 				with(startPlainRaft, func(p *plainRaft) error { return theirs[i].measure(l, p.write) }))
 			if err != nil {
 				return err
@@ -104,15 +107,15 @@ func timeWays() error {
 	fmt.Println("| Way in | Clients | Value, bytes | Writes/s | p50 | p99 | Reads/s | p50 | p99 |")
 	fmt.Println("|---|---|---|---|---|---|---|---|---|")
 	for _, l := range []load{{1, 128}, {256, 128}, {256, 4 << 10}, {16, 512 << 10}} {
-		err := with(startCluster, func(c *cluster) error {
-			if err := l.fill(typedWrite(c.leader)); err != nil {
+		err := with(startKV, func(c *cluster) error {
+			if err := l.fill(typedWrite(c.leader, kv.Put)); err != nil {
 				return err
 			}
 			return withNATS(c.leader, func(nats way) error {
 				return withHTTP(c.leader, func(http way) error {
 					return timeInTurn(l, []way{
-						{"Go", typedWrite(c.leader), typedRead(c.leader)},
-						{"Go, on a follower", typedWrite(c.follower), typedRead(c.follower)},
+						{"Go", typedWrite(c.leader, kv.Put), typedRead(c.leader)},
+						{"Go, on a follower", typedWrite(c.follower, kv.Put), typedRead(c.follower)},
 						byActorMessage(c.leader), nats, http,
 					})
 				})

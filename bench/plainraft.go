@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 
@@ -100,8 +99,7 @@ func (p *plainRaft) Close() (err error) {
 	return err
 }
 
-// table is both the state machine and, cloned, its snapshot.
-type table map[string]jsontext.Value
+// These make table a raft.FSM, and its clone a raft.FSMSnapshot.
 
 func (t table) Apply(log *raft.Log) any {
 	var put kv.PutRequest

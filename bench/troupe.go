@@ -11,10 +11,11 @@ import (
 	"time"
 
 	"github.com/troupe/troupe"
+	"github.com/troupe/troupe/processors"
 	"github.com/troupe/troupe/processors/kv"
 )
 
-// cluster is three Troupe nodes with default settings, hosting kv.
+// cluster is three Troupe nodes with default settings, hosting one group.
 type cluster struct {
 	nodes            []*troupe.Node
 	leader, follower *troupe.Node
@@ -22,7 +23,10 @@ type cluster struct {
 
 var quiet = slog.New(slog.DiscardHandler)
 
-func startCluster(dir string) (*cluster, error) {
+func startTable(dir string) (*cluster, error) { return startCluster(dir, "table", tableDefinition) }
+func startKV(dir string) (*cluster, error)    { return startCluster(dir, "kv", kv.Definition) }
+
+func startCluster(dir, group string, definition processors.Definition) (*cluster, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
 	defer cancel()
 	peers, listeners := map[string]string{}, map[string]net.Listener{}
@@ -36,14 +40,14 @@ func startCluster(dir string) (*cluster, error) {
 	}
 	c := &cluster{}
 	for id, listener := range listeners {
-		node, err := troupe.Open(ctx, troupe.Config{ID: id, Dir: filepath.Join(dir, id), Peers: peers, Listener: listener, Logger: quiet}, kv.Definition)
+		node, err := troupe.Open(ctx, troupe.Config{ID: id, Dir: filepath.Join(dir, id), Peers: peers, Listener: listener, Logger: quiet}, definition)
 		if err != nil {
 			return nil, errors.Join(err, c.Close())
 		}
 		c.nodes = append(c.nodes, node)
 	}
 	for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
-		if i := slices.IndexFunc(c.nodes, func(n *troupe.Node) bool { return n.IsLeader("kv") }); i >= 0 {
+		if i := slices.IndexFunc(c.nodes, func(n *troupe.Node) bool { return n.IsLeader(group) }); i >= 0 {
 			c.leader, c.follower = c.nodes[i], c.nodes[(i+1)%replicas]
 			return c, nil
 		}
@@ -58,9 +62,9 @@ func (c *cluster) Close() (err error) {
 	return err
 }
 
-func typedWrite(node *troupe.Node) operation {
+func typedWrite[Result any](node *troupe.Node, put *processors.CommandOp[kv.PutRequest, Result]) operation {
 	return func(ctx context.Context, key string, value []byte) error {
-		_, err := troupe.Write(ctx, node, kv.Put, kv.PutRequest{Key: key, Value: value})
+		_, err := troupe.Write(ctx, node, put, kv.PutRequest{Key: key, Value: value})
 		return err
 	}
 }
