@@ -1,7 +1,7 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := $(CURDIR)/bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 
-.PHONY: build demo test planted lint bench clean
+.PHONY: build demo test planted lint bench bench-ways clean
 
 build:
 	go build -o bin/troupe ./cmd/node
@@ -9,9 +9,12 @@ build:
 demo: build
 	bin/troupe demo
 
+# On Linux the race detector needs a C compiler.
+RACE = $(if $(filter 1 darwin,$(shell go env CGO_ENABLED GOOS)),-race,$(warning no C compiler, so no race detector))
+
 # The tests mostly wait, for elections and for disks, so more run at once than there are cores.
 test:
-	go test -race -parallel 8 -timeout 5m ./...
+	go test $(RACE) -parallel 8 -timeout 5m ./...
 
 planted:
 	testdata/planted/run
@@ -27,6 +30,9 @@ $(GOLANGCI_LINT):
 
 bench:
 	cd bench && go run . $(BENCHFLAGS)
+
+bench-ways:
+	cd bench && go run . -ways -rounds 3 -duration 1s $(BENCHFLAGS)
 
 clean:
 	rm -rf bin

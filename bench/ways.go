@@ -1,9 +1,12 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"io"
 	"net"
+	"net/http"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -108,9 +111,22 @@ func withHTTP(node *troupe.Node, use func(way) error) error {
 		return err
 	}
 	server := httpapi.Start(node, listener, quiet)
-	client, err := httpapi.NewClient(listener.Addr().String())
-	if err == nil {
-		err = use(encoded("HTTP", client.Write, client.Read))
+	defer server.Close()
+	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 4096}}
+	defer client.CloseIdleConnections()
+	post := func(path string, data []byte) ([]byte, error) {
+		response, err := client.Post("http://"+listener.Addr().String()+"/v1/groups/"+path, "application/json", bytes.NewReader(data))
+		if err != nil {
+			return nil, err
+		}
+		defer response.Body.Close()
+		body, err := io.ReadAll(response.Body)
+		if err == nil && response.StatusCode != http.StatusOK {
+			err = errors.New(string(body))
+		}
+		return body, err
 	}
-	return errors.Join(err, server.Close())
+	return use(encoded("HTTP",
+		func(_ context.Context, w *actors.Write) ([]byte, error) { return post(w.Group+"/write/"+w.Op, w.Data) },
+		func(_ context.Context, r *actors.Read) ([]byte, error) { return post(r.Group+"/read/"+r.Op, r.Data) }))
 }

@@ -44,7 +44,11 @@ func MakeDir(fsys FS, path string) error {
 		return err
 	}
 	// Even a directory that exists may be in the page cache only, after a crash.
-	return fsys.SyncDir(parent)
+	// But one under a parent that we may not read was not made by us.
+	if synced := fsys.SyncDir(parent); err == nil || !errors.Is(synced, fs.ErrPermission) {
+		return synced
+	}
+	return nil
 }
 
 // OS is the machine's own FS.
