@@ -53,7 +53,8 @@ func request[M any](t *testing.T, node *troupe.Node, message M) *actors.Reply {
 
 func TestUsersActorsMessageTheRouterInTheirOwnSystem(t *testing.T) {
 	t.Parallel()
-	system := actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }))
+	system := actor.NewActorSystem(actor.WithDeadLetterThrottleInterval(time.Millisecond),
+		actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }))
 	c := testenv.Start(t, testenv.Config{Definitions: defs(kv.Definition), Configure: func(c *troupe.Config) { c.System = system }})
 	node := c.Follower("kv")
 	equal(t, "system", node.System(), system)

@@ -1,6 +1,7 @@
 package troupe_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -134,6 +135,7 @@ func TestMinorityRefusesAllButStaleReads(t *testing.T) {
 	for _, options := range [][]troupe.ReadOption{nil, {troupe.Lease}} {
 		_, err := troupe.Read(within(t, 200*time.Millisecond), old, kv.Get, kv.GetRequest{Key: "n"}, options...)
 		fails(t, err, processors.Unavailable, "kv.get")
+		equal(t, "the context's error is found too", errors.Is(err, context.DeadlineExceeded), true)
 	}
 	equal(t, "stale read", get(t, old, "n", troupe.Stale), "1")
 

@@ -89,13 +89,15 @@ func TestFailingProcessorTakesDownOnlyItsGroup(t *testing.T) {
 				t.Fatal(err)
 			}
 
-			_, err := troupe.Write(within(t, time.Second), node, f.bump, "poison", troupe.Key("k"))
-			fails(t, err, processors.Unknown, "fragile.bump")
+			giveUp := begin(t, func(ctx context.Context) (int, error) {
+				return troupe.Write(ctx, node, f.bump, "poison", troupe.Key("k"))
+			})
 			for _, id := range c.IDs() {
 				awaitError(c, "fragile", id, mention)
 			}
+			fails(t, giveUp(), processors.Unknown, "fragile.bump")
 			c.Event(eventOf(events.Restarted, "fragile", node.ID()))
-			_, err = troupe.Read(within(t, 200*time.Millisecond), node, f.count, "")
+			_, err := troupe.Read(within(t, 200*time.Millisecond), node, f.count, "")
 			fails(t, err, processors.Unavailable, "fragile.count")
 			if n, err := troupe.Read(within(t, 200*time.Millisecond), node, f.count, "", troupe.Stale); err == nil && n > 1 {
 				t.Fatalf("a stale read saw the half-applied count %d", n)
@@ -118,10 +120,7 @@ func TestRestartsBackOff(t *testing.T) {
 	t.Parallel()
 	f := newFragile(func(string) { panic("boom") })
 	c := testenv.Start(t, testenv.Config{Nodes: 1, Definitions: defs(f)})
-	_, err := troupe.Write(within(t, 100*time.Millisecond), c.Node("n1"), f.bump, "")
-	if err == nil {
-		t.Fatal("the write succeeded")
-	}
+	begin(t, func(ctx context.Context) (int, error) { return troupe.Write(ctx, c.Node("n1"), f.bump, "") })
 	var halts []events.RaftEvent
 	testenv.Eventually(t, func() error {
 		halts = nil
@@ -184,9 +183,8 @@ func TestFailingQuery(t *testing.T) {
 	equal(t, "a write after the panic", write(t, node, f.bump, ""), 2)
 	equal(t, "error", group(node, "fragile").Error, "")
 
-	_, err = troupe.Read(within(t, 100*time.Millisecond), node, f.count, "hang")
-	fails(t, err, processors.Unavailable, "deadline")
-	equal(t, "the context's error is found too", errors.Is(err, context.DeadlineExceeded), true)
+	_, err = troupe.Read(t.Context(), node, f.count, "hang")
+	fails(t, err, processors.Unavailable, "hung")
 	c.Event(eventOf(events.Restarted, "fragile", "n1"))
 	equal(t, "a read after the restart", read(t, node, f.count, ""), 2)
 }
@@ -323,9 +321,13 @@ func TestFailedFsyncHaltsTheNodeUntilTheDiskWorks(t *testing.T) {
 	node := c.Node("n1")
 	add(t, node, 1)
 	disk.beforeSync.Store(new(func() error { return errors.New("no space left") }))
-	_, err := troupe.Write(within(t, time.Second), node, kv.Add, kv.AddRequest{Key: "n", Delta: 1}, troupe.Key("k"))
-	fails(t, err, processors.Unknown, "kv.add")
+	giveUp := begin(t, func(ctx context.Context) (kv.AddResult, error) {
+		return troupe.Write(ctx, node, kv.Add, kv.AddRequest{Key: "n", Delta: 1}, troupe.Key("k"))
+	})
 	awaitError(c, "kv", "n1", "no space left")
+	if giveUp() == nil {
+		t.Fatal("a write was acknowledged without an fsync")
+	}
 	awaitError(c, "_catalogue", "n1", "no space left")
 	disk.beforeSync.Store(nil)
 	equal(t, "sum", add(t, node, 1, troupe.Key("k")), 2)

@@ -18,10 +18,7 @@ import (
 	"github.com/troupe/troupe/testenv"
 )
 
-func TestMain(m *testing.M) {
-	// protoactor's log throttle lingers for a second after a dead letter.
-	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/asynkron/protoactor-go/actor.NewThrottle.func1.1"))
-}
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func defs(definitions ...processors.Definition) []processors.Definition { return definitions }
 
@@ -122,4 +119,19 @@ func fails(t *testing.T, err error, code processors.Code, mention string) {
 
 func eventOf(kind events.Kind, group, node string) func(events.RaftEvent) bool {
 	return func(e events.RaftEvent) bool { return e.Kind == kind && e.Group == group && e.Node == node }
+}
+
+// begin starts a call that will get no result. giveUp cancels it, and returns its error.
+func begin[R any](t *testing.T, call func(context.Context) (R, error)) (giveUp func() error) {
+	ctx, cancel := context.WithCancel(within(t, time.Minute))
+	t.Cleanup(cancel)
+	failure := make(chan error, 1)
+	go func() {
+		_, err := call(ctx)
+		failure <- err
+	}()
+	return func() error {
+		cancel()
+		return <-failure
+	}
 }

@@ -70,7 +70,10 @@ func newSystem(logger *slog.Logger) *actor.ActorSystem {
 	if !logger.Enabled(context.Background(), slog.LevelDebug) {
 		logger = slog.New(slog.DiscardHandler) // What matters in it, we log ourselves.
 	}
-	return actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return logger }))
+	return actor.NewActorSystem(
+		actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return logger }),
+		actor.WithDeadLetterThrottleInterval(time.Millisecond), // A goroutine sleeps for this long, past Close.
+	)
 }
 
 // System is the actor system that the node's actors live in.

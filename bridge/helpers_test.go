@@ -24,10 +24,7 @@ import (
 	"github.com/troupe/troupe/testenv"
 )
 
-func TestMain(m *testing.M) {
-	// protoactor's log throttle lingers for a second after a dead letter.
-	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/asynkron/protoactor-go/actor.NewThrottle.func1.1"))
-}
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // patience is only ever used up by a test that fails.
 const patience = 30 * time.Second
