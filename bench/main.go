@@ -51,8 +51,8 @@ func run() error {
 		}
 		defer pprof.StopCPUProfile()
 	}
-	fmt.Printf("%s, %d cores, GOMAXPROCS %d; median of %d runs of %v, with the range\n\n",
-		runtime.Version(), runtime.NumCPU(), runtime.GOMAXPROCS(0), *rounds, *duration)
+	fmt.Printf("%s, %d cores; median of %d runs of %v, with the range\n\n",
+		runtime.Version(), runtime.NumCPU(), *rounds, *duration)
 	if *ways {
 		return timeWays()
 	}
@@ -81,26 +81,37 @@ func (s *samples) measure(l load, op operation) error {
 	return err
 }
 
-// compare starts each system anew for each run, since bolt slows as its file grows.
+// compare starts each system anew for each run, since bolt slows as its file
+// grows. An fsync holds on to a thread of Go's, so each system also runs with
+// more of those than there are cores, and keeps its better figure.
 func compare() error {
-	loads := []load{{1, 128}, {256, 128}, {2048, 128}}
-	ours, theirs := make([]samples, len(loads)), make([]samples, len(loads))
-	for range *rounds {
-		for i, l := range loads {
-			err := errors.Join(
-				with(startTable, func(c *cluster) error { return ours[i].measure(l, typedWrite(c.leader, tablePut)) }),
-				with(startPlainRaft, func(p *plainRaft) error { return theirs[i].measure(l, p.write) }))
-			if err != nil {
-				return err
-			}
-		}
-	}
 	fmt.Println("| Clients | Troupe, writes/s | p50 | p99 | hashicorp/raft + raft-boltdb, writes/s | p50 | p99 | Ratio |")
 	fmt.Println("|---|---|---|---|---|---|---|---|")
-	for i, l := range loads {
-		fmt.Printf("| %d | %v | %v | %.1f× |\n", l.clients, ours[i], theirs[i], ours[i].median().rate/theirs[i].median().rate)
+	defer runtime.SetDefaultGOMAXPROCS()
+	for _, l := range []load{{1, 128}, {256, 128}, {2048, 128}} {
+		var ours, theirs [2]samples
+		for range *rounds {
+			for i, threads := range []int{runtime.NumCPU(), 4 * runtime.NumCPU()} {
+				runtime.GOMAXPROCS(threads)
+				err := errors.Join(
+					with(startTable, func(c *cluster) error { return ours[i].measure(l, typedWrite(c.leader, tablePut)) }),
+					with(startPlainRaft, func(p *plainRaft) error { return theirs[i].measure(l, p.write) }))
+				if err != nil {
+					return err
+				}
+			}
+		}
+		troupe, peer := better(ours), better(theirs)
+		fmt.Printf("| %d | %v | %v | %.1f× |\n", l.clients, troupe, peer, troupe.median().rate/peer.median().rate)
 	}
 	return nil
+}
+
+func better(of [2]samples) samples {
+	if of[0].median().rate >= of[1].median().rate {
+		return of[0]
+	}
+	return of[1]
 }
 
 func timeWays() error {

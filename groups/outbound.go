@@ -10,7 +10,6 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/troupe/troupe/internal/transport"
-	"github.com/troupe/troupe/internal/wire"
 )
 
 // raftTransport is the replica's view of the peer transport, as Raft's Transport.
@@ -86,10 +85,6 @@ func splitEntries(entries []*raft.Log) (part, rest []*raft.Log) {
 		size += len(entries[count].Data)
 	}
 	return entries[:count], entries[count:]
-}
-
-func (r *Replica) appendMessage(to raft.ServerID, request *raft.AppendEntriesRequest) transport.Message {
-	return r.message(transport.Append, to, func(w *wire.Writer) { writeAppend(w, request) })
 }
 
 // heartbeat is also where an unfit leader resigns: with its calls failing, Raft

@@ -265,9 +265,12 @@ type position struct{ index, term uint64 }
 
 func appending(term uint64, after position, commit uint64, entries []*raft.Log) func(*wire.Writer) {
 	return func(w *wire.Writer) {
-		writeAppend(w, &raft.AppendEntriesRequest{
+		m := (&Replica{engine: &Engine{}}).appendMessage("", &raft.AppendEntriesRequest{
 			Term: term, PrevLogEntry: after.index, PrevLogTerm: after.term, LeaderCommitIndex: commit, Entries: entries,
 		})
+		body := wire.Read(m.Body)
+		_, _ = body.Text(), body.Text() // The puppet writes the envelope.
+		*w = slices.Concat(append([][]byte{*w, body.Rest()}, m.Tail...)...)
 	}
 }
 

@@ -67,17 +67,24 @@ func isHeartbeat(request *raft.AppendEntriesRequest) bool {
 	return request.PrevLogEntry == 0 && len(request.Entries) == 0
 }
 
-func writeAppend(w *wire.Writer, request *raft.AppendEntriesRequest) {
-	w.Uint(request.Term)
-	w.Uint(request.PrevLogEntry)
-	w.Uint(request.PrevLogTerm)
-	w.Uint(request.LeaderCommitIndex)
-	w.Count(len(request.Entries))
+// appendMessage lists the entries, and then has their data.
+func (r *Replica) appendMessage(to raft.ServerID, request *raft.AppendEntriesRequest) transport.Message {
+	m := r.message(transport.Append, to, func(w *wire.Writer) {
+		w.Uint(request.Term)
+		w.Uint(request.PrevLogEntry)
+		w.Uint(request.PrevLogTerm)
+		w.Uint(request.LeaderCommitIndex)
+		w.Count(len(request.Entries))
+		for _, log := range request.Entries {
+			w.Uint(log.Term)
+			w.Byte(byte(log.Type))
+			w.Count(len(log.Data))
+		}
+	})
 	for _, log := range request.Entries {
-		w.Uint(log.Term)
-		w.Byte(byte(log.Type))
-		w.Bytes(log.Data)
+		m.Tail = append(m.Tail, log.Data)
 	}
+	return m
 }
 
 // readAppend refuses the entries that would make Raft panic.
@@ -86,8 +93,13 @@ func readAppend(r *wire.Reader, from raft.ServerID) (*raft.AppendEntriesRequest,
 		RPCHeader: headerOf(from), Term: r.Uint(),
 		PrevLogEntry: r.Uint(), PrevLogTerm: r.Uint(), LeaderCommitIndex: r.Uint(),
 	}
-	for i := range r.Count() {
-		log := &raft.Log{Index: request.PrevLogEntry + 1 + uint64(i), Term: r.Uint(), Type: raft.LogType(r.Byte()), Data: r.Bytes()}
+	sizes := make([]int, r.Count())
+	for i := range sizes {
+		request.Entries = append(request.Entries, &raft.Log{Index: request.PrevLogEntry + 1 + uint64(i), Term: r.Uint(), Type: raft.LogType(r.Byte())})
+		sizes[i] = r.Count()
+	}
+	for i, log := range request.Entries {
+		log.Data = r.Raw(sizes[i])
 		var err error
 		switch log.Type {
 		case raft.LogCommand, raft.LogNoop:
@@ -99,7 +111,6 @@ func readAppend(r *wire.Reader, from raft.ServerID) (*raft.AppendEntriesRequest,
 		if err = cmp.Or(r.Err(), err); err != nil {
 			return nil, err
 		}
-		request.Entries = append(request.Entries, log)
 	}
 	return request, r.End()
 }

@@ -59,7 +59,7 @@ func (c *conn) send(f frame) error {
 		return context.Cause(c.ctx)
 	}
 	c.mu.Lock()
-	if unsent := len(c.backlog); unsent > 2*maxBacklog || unsent > maxBacklog && len(f.body) > smallFrame {
+	if unsent := len(c.backlog); unsent > 2*maxBacklog || unsent > maxBacklog && (len(f.body) > smallFrame || len(f.tail) > 0) {
 		c.mu.Unlock()
 		return errBacklog
 	}

@@ -41,6 +41,7 @@ type frame struct {
 	kind  Kind
 	group string
 	body  []byte
+	tail  [][]byte // is read back as the end of body
 }
 
 func appendFrame(buffer []byte, f frame) []byte {
@@ -51,6 +52,9 @@ func appendFrame(buffer []byte, f frame) []byte {
 	w.Byte(byte(f.kind))
 	w.Text(f.group)
 	w = append(w, f.body...)
+	for _, part := range f.tail {
+		w = append(w, part...)
+	}
 
 	header, payload := w[start:], w[start+headerSize:]
 	header[0] = formatVersion

@@ -83,7 +83,7 @@ func (l *link) call(m Message, done func([]byte, error)) (id uint64, err error) 
 	defer l.mu.Unlock()
 	l.lastID++
 	if err = l.down; l.conn != nil {
-		err = l.conn.send(frame{typ: frameRequest, id: l.lastID, kind: m.Kind, group: m.Group, body: m.Body})
+		err = l.conn.send(frame{typ: frameRequest, id: l.lastID, kind: m.Kind, group: m.Group, body: m.Body, tail: m.Tail})
 	}
 	if err != nil {
 		return 0, fmt.Errorf("cannot reach %s: %w", l.peer, err)

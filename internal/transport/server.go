@@ -76,7 +76,7 @@ func (t *Transport) serve(socket net.Conn) {
 		switch f.typ {
 		case frameBeat:
 		case frameRequest:
-			t.dispatch(Request{Message: Message{f.kind, f.group, f.body}, From: theirs.from, conn: c, id: f.id})
+			t.dispatch(Request{Message: Message{Kind: f.kind, Group: f.group, Body: f.body}, From: theirs.from, conn: c, id: f.id})
 		default:
 			return fmt.Errorf("unexpected frame of type %d", f.typ)
 		}

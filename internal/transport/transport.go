@@ -40,6 +40,8 @@ type Message struct {
 	Kind  Kind
 	Group string
 	Body  []byte
+	// Tail arrives as the end of Body. It saves the sender a copy of large parts.
+	Tail [][]byte
 }
 
 // Config configures a Transport.

@@ -118,8 +118,14 @@ func (r *Reader) Byte() byte {
 func (r *Reader) Bool() bool { return r.Byte() != 0 }
 
 // Bytes reads length-prefixed bytes. The result aliases the Reader's data.
-func (r *Reader) Bytes() []byte {
-	n := r.Count()
+func (r *Reader) Bytes() []byte { return r.Raw(r.Count()) }
+
+// Raw reads n bytes that have no prefix. The result aliases the Reader's data.
+func (r *Reader) Raw(n int) []byte {
+	if n > len(r.rest) {
+		r.fail()
+		return nil
+	}
 	v := r.rest[:n:n]
 	r.rest = r.rest[n:]
 	return v
