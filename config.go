@@ -11,6 +11,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/troupe/troupe/groups"
 	"github.com/troupe/troupe/internal/host"
 	"github.com/troupe/troupe/processors"
 )
@@ -22,6 +23,8 @@ const (
 	DefaultStallTimeout     = 10 * time.Second
 	DefaultSnapshotInterval = 30 * time.Minute
 	DefaultSnapshotLogBytes = 64 << 20
+	DefaultAuditInterval    = 10 * time.Minute
+	DefaultReplication      = groups.DefaultReplication
 )
 
 // Config configures a Node. Dir alone gives a cluster of one that opens no port.
@@ -33,9 +36,20 @@ type Config struct {
 	// Cluster names the cluster. If empty, it is the one that Dir belongs to, or "default".
 	Cluster string
 	// Peers maps the id of every node, this one too, to its HOST:PORT. The
-	// cluster is founded when all of them are first running. Addresses may
-	// change from one start to the next; ids may not.
+	// cluster is founded when all of them are first running. After that, these
+	// are only addresses to try: the cluster itself knows its nodes.
 	Peers map[string]string
+	// Join, in place of Peers, is the HOST:PORT of any member of a running
+	// cluster. A new node is added through it; an old one asks it where the others are.
+	Join string
+	// Learner makes a node that joins a read replica of every group, with no vote.
+	Learner bool
+	// Replication is how many voters each group has, nodes permitting. It is
+	// fixed when the cluster is founded.
+	Replication int
+	// Advertise is the HOST:PORT at which peers reach this node, if that is neither
+	// its address in Peers nor the one that it listens on.
+	Advertise string
 	// Listen is the HOST:PORT to take peers' connections on, if not this node's
 	// address in Peers.
 	Listen string
@@ -60,6 +74,8 @@ type Config struct {
 	// SnapshotLogBytes is how much a group logs before it takes a snapshot, or
 	// twice the size of its last snapshot if that is more.
 	SnapshotLogBytes int64
+	// AuditInterval is the time between comparisons of the replicas of a group that has changed.
+	AuditInterval time.Duration
 	// LooseReadiness makes the node ready once it is open, with or without leaders.
 	LooseReadiness bool
 
@@ -82,6 +98,7 @@ func (c Config) withDefaults() Config {
 	c.StallTimeout = cmp.Or(c.StallTimeout, DefaultStallTimeout)
 	c.SnapshotInterval = cmp.Or(c.SnapshotInterval, DefaultSnapshotInterval)
 	c.SnapshotLogBytes = cmp.Or(c.SnapshotLogBytes, DefaultSnapshotLogBytes)
+	c.AuditInterval = cmp.Or(c.AuditInterval, DefaultAuditInterval)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	c.Listen = cmp.Or(c.Listen, c.Peers[c.ID])
 	c.Peers = maps.Clone(c.Peers)
@@ -101,6 +118,20 @@ func (c Config) check() error {
 		return invalid("the stall timeout is %v; it must be at least %v", c.StallTimeout, shortest)
 	case c.SnapshotInterval < shortest:
 		return invalid("the snapshot interval is %v; it must be at least %v", c.SnapshotInterval, shortest)
+	case c.AuditInterval < shortest:
+		return invalid("the audit interval is %v; it must be at least %v", c.AuditInterval, shortest)
+	case c.Replication < 0:
+		return invalid("the replication factor is %d; it must be positive", c.Replication)
+	case c.Join != "" && len(c.Peers) > 0:
+		return invalid("peers found a cluster and join enters a running one: give only one of them")
+	case c.Join != "" && c.Listen == "" && c.Listener == nil:
+		return invalid("a node that joins needs an address to listen on")
+	case c.Learner && c.Join == "":
+		return invalid("only a node that joins can be a learner")
+	case c.Join != "" && !isAddress(c.Join):
+		return invalid("the address to join is %q; it must be HOST:PORT", c.Join)
+	case c.Advertise != "" && !isAddress(c.Advertise):
+		return invalid("the address to advertise is %q; it must be HOST:PORT", c.Advertise)
 	case c.CallTimeout < 0:
 		return invalid("the call timeout is %v; it must be positive", c.CallTimeout)
 	case c.SnapshotLogBytes < 0:
@@ -125,8 +156,7 @@ func (c Config) checkPeers() error {
 			return err
 		}
 		address := c.Peers[id]
-		_, port, _ := net.SplitHostPort(address)
-		if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 {
+		if !isAddress(address) {
 			return processors.Invalid.Errorf("the address of peer %s is %q; it must be HOST:PORT", id, address)
 		}
 		if other, taken := owners[address]; taken {
@@ -147,4 +177,23 @@ func (c Config) listen() (net.Listener, error) {
 		return host.Listen(c.Listen, c.Insecure)
 	}
 	return nil, nil
+}
+
+func isAddress(address string) bool {
+	_, port, _ := net.SplitHostPort(address)
+	number, err := strconv.ParseUint(port, 10, 16)
+	return err == nil && number != 0
+}
+
+// advertised is where peers are to reach the node, or empty if it has no port.
+func (c Config) advertised(listener net.Listener) (string, error) {
+	if given := cmp.Or(c.Advertise, c.Peers[c.ID]); given != "" || listener == nil {
+		return given, nil
+	}
+	bound, port, _ := net.SplitHostPort(listener.Addr().String())
+	if net.ParseIP(bound).IsUnspecified() {
+		return "", processors.Invalid.Errorf("the node listens on all addresses, so it needs one to advertise to its peers")
+	}
+	name, _, _ := net.SplitHostPort(c.Listen) // A name outlasts the address that it has now.
+	return net.JoinHostPort(cmp.Or(name, bound), port), nil
 }

@@ -129,16 +129,17 @@ func TestRestartsBackOff(t *testing.T) {
 				halts = append(halts, e)
 			}
 		}
-		if len(halts) < 5 {
+		if len(halts) < 4 {
 			return fmt.Errorf("%d halts", len(halts))
 		}
 		return nil
 	})
-	for i, want := 1, 50*time.Millisecond; i < 5; i, want = i+1, 2*want {
+	for i, want := 1, 50*time.Millisecond; i < 4; i, want = i+1, 2*want {
 		if gap := halts[i].Time.Sub(halts[i-1].Time); gap < want || halts[i].Index != halts[0].Index {
 			t.Errorf("halt %d came after %v, want at least %v and the same entry: %+v", i, gap, want, halts[i])
 		}
 	}
+	equal(t, "the fourth is a quarantine", strings.HasPrefix(halts[3].Error, "quarantined"), true)
 }
 
 func TestCloseAbandonsAStuckProcessor(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -47,9 +48,14 @@ func Open(ctx context.Context, config Config, definitions ...processors.Definiti
 	if n.listener, err = config.listen(); err != nil {
 		return nil, fmt.Errorf("listen for peers: %w", err)
 	}
-	n.engine, err = groups.Open(groups.Config{
+	address, err := config.advertised(n.listener)
+	if err != nil {
+		return nil, err
+	}
+	n.engine, err = groups.Open(ctx, groups.Config{
 		Node: config.ID, Cluster: config.Cluster, Dir: config.Dir, Listener: n.listener, Peers: config.Peers,
 		ElectionTimeout: config.ElectionTimeout, SnapshotInterval: config.SnapshotInterval, SnapshotLogBytes: config.SnapshotLogBytes,
+		Address: address, Join: config.Join, Learner: config.Learner, Replication: config.Replication, AuditInterval: config.AuditInterval,
 		OnChange: config.OnChange, Host: config.Host, Logger: config.Logger,
 	})
 	if err != nil {
@@ -97,6 +103,13 @@ func (n *Node) Register(definition processors.Definition) error {
 // Close answers the calls in flight, stops the node's actors and releases its
 // directory and port. A user's actor system goes on running.
 func (n *Node) Close() error { return n.close() }
+
+// Resign hands each group that this node leads to another node, and keeps it
+// from leading again. Call it just before Close, to spare callers an election.
+func (n *Node) Resign(ctx context.Context) error { return n.engine.Resign(ctx) }
+
+// Admin maintains the cluster that this node is in.
+func (n *Node) Admin() groups.Admin { return n.engine.Admin() }
 
 // ID is the node's id.
 func (n *Node) ID() string { return n.engine.Node() }
@@ -167,8 +180,12 @@ func (n *Node) WaitReady(ctx context.Context) error {
 		if n.Ready() == nil {
 			return nil
 		}
-		if _, open := <-changes; !open {
-			return n.Ready()
+		select {
+		case _, open := <-changes:
+			if !open {
+				return n.Ready()
+			}
+		case <-time.After(50 * time.Millisecond): // A group with no replica here has no events.
 		}
 	}
 }

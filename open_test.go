@@ -68,8 +68,6 @@ func TestDataDirectoryIsItsOwnersAlone(t *testing.T) {
 	}
 	refused(troupe.Config{Dir: dir, ID: "beta"}, "belongs to node alpha, not beta")
 	refused(troupe.Config{Dir: dir, Cluster: "shop"}, `belongs to cluster "bank"`)
-	refused(troupe.Config{Dir: dir, ID: "alpha", Listen: "127.0.0.1:0", Peers: map[string]string{"alpha": "127.0.0.1:1", "beta": "127.0.0.1:2"}},
-		"has the nodes [alpha], but the peers given are [alpha beta]")
 	refused(troupe.Config{Dir: dir}, "cannot change to 2", processors.Define("kv", func() *counter { return &counter{} }, processors.Shards(2)))
 	refused(troupe.Config{Dir: filepath.Join(dir, "raft.db", "inside")}, "not a directory")
 	refused(troupe.Config{}, "no data directory")
@@ -150,26 +148,6 @@ func TestConflictingPeerListsFoundNothing(t *testing.T) {
 	}
 	awaitError(c, "_catalogue", "n1", "n2 was given the peers [n1 n2 n3]")
 	awaitError(c, "_catalogue", "n3", "n1 was given the peers [n1 n2]")
-}
-
-func TestWipedNodeNeitherVotesNorFoundsAnotherCluster(t *testing.T) {
-	t.Parallel()
-	c := kvCluster(t)
-	add(t, c.Node("n1"), 1)
-	c.Stop("n1")
-	if err := os.RemoveAll(c.Dir("n1")); err != nil {
-		t.Fatal(err)
-	}
-	wiped := c.Start("n1")
-	awaitError(c, "_catalogue", "n1", "another data directory for n1")
-	equal(t, "sum", add(t, c.Node("n2"), 1), 2)
-
-	c.Stop("n3")
-	for _, node := range []*troupe.Node{wiped, c.Node("n2")} {
-		if _, err := troupe.Write(within(t, time.Second), node, kv.Add, kv.AddRequest{Key: "n", Delta: 1}); err == nil {
-			t.Fatalf("%s wrote with the wiped node as its majority", node.ID())
-		}
-	}
 }
 
 func TestPortInUseIsNamed(t *testing.T) {

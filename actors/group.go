@@ -143,9 +143,6 @@ func (g *groupActor) start(self *actor.PID, afterFailure bool) {
 			rt.root.Send(rt.router, &leaderNews{lane: l, event: e})
 		},
 		Stopped: func(cause error) { rt.root.Send(self, &replicaStopped{run: run, cause: cause}) },
-		WriteCatalogue: func(ctx context.Context, op string, data []byte) ([]byte, error) {
-			return rt.write(ctx, &Write{Group: groups.CatalogueGroup, Op: op, Data: data})
-		},
 	})
 }
 

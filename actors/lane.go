@@ -104,7 +104,7 @@ func (l *lane) leader(now time.Time) (route, bool) {
 // obstacle is the best guess at why calls are not being answered.
 func (l *lane) obstacle() string {
 	view := &l.runtime.view
-	group := view.Group(l.group)
+	group := l.runtime.Group(l.group)
 	switch setback := l.setback.Load(); {
 	case group.Leader == "" && group.Term == 0:
 		return cmp.Or(view.Group(groups.CatalogueGroup).Error, group.Error, "no leader has been elected yet")

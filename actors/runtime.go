@@ -55,6 +55,7 @@ func Start(engine *groups.Engine, config Config) (*Runtime, error) {
 	rt.stream = rt.spawn("events", streamProps(rt))
 	rt.router = rt.spawn("router", routerProps(rt))
 	rt.servePeers()
+	engine.Run(catalogueClient{rt})
 	spec, err := processors.Describe(groups.Catalogue())
 	if err == nil {
 		err = rt.register(groups.Catalogue(), spec)
@@ -64,6 +65,17 @@ func Start(engine *groups.Engine, config Config) (*Runtime, error) {
 		return nil, err
 	}
 	return rt, nil
+}
+
+// catalogueClient lets the engine call the catalogue as any caller would.
+type catalogueClient struct{ runtime *Runtime }
+
+func (c catalogueClient) WriteCatalogue(ctx context.Context, op string, data []byte) ([]byte, error) {
+	return c.runtime.write(ctx, &Write{Group: groups.CatalogueGroup, Op: op, Data: data})
+}
+
+func (c catalogueClient) ReadCatalogue(ctx context.Context, op string, data []byte, consistency groups.Consistency) ([]byte, error) {
+	return c.runtime.Read(ctx, &Read{Group: groups.CatalogueGroup, Op: op, Data: data, Consistency: consistency})
 }
 
 func newSystem(logger *slog.Logger) *actor.ActorSystem {
@@ -159,6 +171,9 @@ func (rt *Runtime) Groups() []events.Group {
 
 // Group returns one group's metadata, which is blank if there is no such group.
 func (rt *Runtime) Group(name string) events.Group {
+	if group, unseated := rt.engine.Elsewhere(name); unseated {
+		return group
+	}
 	group := rt.view.Group(name)
 	group.Applied = rt.engine.Applied(name) // Entries are applied without events.
 	return group

@@ -37,8 +37,9 @@ func (fsm) Restore(io.ReadCloser) error { return errNotByRaft }
 
 // HaltError is why a replica stopped at an entry that it could not apply.
 type HaltError struct {
-	Index uint64
-	Cause error
+	skip
+	Cause   error
+	command Command
 }
 
 func (e *HaltError) Error() string { return fmt.Sprintf("halted at entry %d: %v", e.Index, e.Cause) }
@@ -48,7 +49,7 @@ func (e *HaltError) Unwrap() error { return e.Cause }
 func (r *Replica) apply(log *raft.Log) {
 	m := r.machine
 	var done appliedEntry
-	halt := func(cause error) { r.stop(&HaltError{Index: log.Index, Cause: cause}) }
+	halt := func(cause error) { r.halt(log, cause) }
 	ok := r.exclusively(halt, func() (err error) {
 		if log.Type == raft.LogConfiguration {
 			err = r.applyConfiguration(log)
@@ -71,6 +72,22 @@ func (r *Replica) apply(log *raft.Log) {
 	}
 }
 
+// halt runs alone on the machine.
+func (r *Replica) halt(log *raft.Log, cause error) {
+	halt := &HaltError{skip: skip{log.Index, -1}, Cause: cause}
+	if running := r.machine.running; running.Command != nil {
+		halt.Position, halt.command = running.position, *running.Command
+	}
+	// The followers must reach the entry too, to apply it or to report failing at it.
+	if l, err := r.office(); err == nil {
+		commit := &raft.AppendEntriesRequest{Term: l.term, PrevLogEntry: log.Index, PrevLogTerm: log.Term, LeaderCommitIndex: log.Index}
+		for _, server := range r.servers() {
+			_ = r.engine.transport.Call(nodeOf(server.ID), r.appendMessage(server.ID, commit), func([]byte, error) {})
+		}
+	}
+	r.stop(halt)
+}
+
 func (r *Replica) applyCommands(log *raft.Log) (appliedEntry, error) {
 	m := r.machine
 	e, err := decodeEntry(log.Data)
@@ -85,6 +102,9 @@ func (r *Replica) applyCommands(log *raft.Log) (appliedEntry, error) {
 	outcomes, err := m.applyEntry(log, e)
 	if err != nil {
 		return appliedEntry{}, err
+	}
+	if e.audit {
+		r.beginAudit(log.Index, e.wall)
 	}
 	done := appliedEntry{term: e.term, serial: e.serial, outcomes: outcomes, elapsed: m.ledger.elapsed, version: m.ledger.version}
 	done.wake.at, done.wake.wanted = m.nextWake()

@@ -11,6 +11,8 @@ const firstTerm = 1
 
 // ballot is a group's term and vote. They are stored together: see trap 5.
 type ballot struct {
+	// Seat is the incarnation that the ballot and the group's stores belong to.
+	Seat      string `json:"seat"`
 	Term      uint64 `json:"term"`
 	VoteTerm  uint64 `json:"voteTerm"`
 	Candidate string `json:"candidate"`
@@ -160,6 +162,8 @@ func (s *stableStore) Set(key, value []byte) error {
 	if string(key) != keyCandidate {
 		return unknownKey(key)
 	}
-	s.write(ballot{Term: s.read().Term, VoteTerm: s.voteTerm, Candidate: string(value)})
+	b := s.read()
+	b.VoteTerm, b.Candidate = s.voteTerm, string(value)
+	s.write(b)
 	return nil
 }

@@ -34,8 +34,8 @@ func (r *Replica) openStores() (err error) {
 }
 
 // run restores the state, and runs Raft until the replica stops. A fresh
-// replica is the first that this node has ever had of its group.
-func (r *Replica) run(p placement, fresh bool) error {
+// replica is the first of its seat.
+func (r *Replica) run(p groupRecord, fresh bool) error {
 	snapshot, err := r.restore(p)
 	if err != nil {
 		return err
@@ -60,9 +60,7 @@ func (r *Replica) run(p placement, fresh bool) error {
 	r.spawn(r.serveQueries)
 	r.spawn(r.takeSnapshots)
 
-	// Founders take turns to stand first, which spreads the leaders.
-	turn := processors.Spec{Shards: len(p.Founders)}.ShardOf(p.Definition) + r.config.Shard
-	if len(r.voters()) == 1 || fresh && p.Founders[turn%len(p.Founders)] == r.engine.self {
+	if slices.Equal(r.voters(), []raft.ServerID{r.self.serverID()}) || fresh && p.Leader == r.self.Node {
 		r.guard(r.stop, r.campaignNow)
 	}
 	r.guard(r.stop, r.watch) // It must stop the replica before Shutdown waits for it.
@@ -78,7 +76,7 @@ func (r *Replica) raftConfig() *raft.Config {
 	}
 	return &raft.Config{
 		ProtocolVersion:    raft.ProtocolVersionMax,
-		LocalID:            r.engine.self.serverID(),
+		LocalID:            r.self.serverID(),
 		HeartbeatTimeout:   timeout + 1, // see campaignNow
 		ElectionTimeout:    timeout + 1,
 		LeaderLeaseTimeout: timeout,
@@ -98,7 +96,7 @@ func (r *Replica) raftConfig() *raft.Config {
 
 // restore makes a new processor and loads the latest snapshot into it. It
 // returns that snapshot as Raft describes one, or nil.
-func (r *Replica) restore(p placement) (*raft.SnapshotMeta, error) {
+func (r *Replica) restore(p groupRecord) (*raft.SnapshotMeta, error) {
 	if err := r.awaitDir(); err != nil {
 		return nil, err
 	}
@@ -127,7 +125,7 @@ func (r *Replica) restore(p placement) (*raft.SnapshotMeta, error) {
 	}
 	_, last := r.log.Bounds()
 	if logged, _ := r.log.Term(last); logged > r.stable.read().Term {
-		return nil, fmt.Errorf("the data directory is damaged: the log has reached term %d, and %s only term %d", logged, boltFile, r.stable.read().Term)
+		return nil, fmt.Errorf("%w: the log has reached term %d, and %s only term %d", errDamaged, logged, boltFile, r.stable.read().Term)
 	}
 	r.applied.Store(info.Index)
 	r.snapshotter.latest.Store(&info)
@@ -141,7 +139,7 @@ func (r *Replica) restore(p placement) (*raft.SnapshotMeta, error) {
 
 // dirFree is closed once no processor so far can write to the group's directory.
 func (r *Replica) dirFree() <-chan struct{} {
-	if exited := r.dirUser.Load(); exited != nil {
+	if exited := r.lineage.dirUser.Load(); exited != nil {
 		return *exited
 	}
 	free := make(chan struct{})
@@ -161,9 +159,9 @@ func (r *Replica) awaitDir() error {
 	}
 }
 
-func (r *Replica) newMachine(p placement) error {
+func (r *Replica) newMachine(p groupRecord) error {
 	e := r.engine
-	r.dirUser.Store(&r.exited) // until it turns out not to be Durable
+	r.lineage.dirUser.Store(&r.exited) // until it turns out not to be Durable
 	if r.ctx.Err() != nil {
 		return context.Cause(r.ctx) // The successor may have looked already.
 	}
@@ -173,9 +171,12 @@ func (r *Replica) newMachine(p placement) error {
 	if err != nil {
 		return fmt.Errorf("make the processor: %w", err)
 	}
-	m := &machine{stopped: r.ctx.Err, processor: processor, ledger: newLedger(p), epoch: e.epoch(), known: r.config.Spec.Version}
+	m := &machine{stopped: r.ctx.Err, processor: processor, ledger: newLedger(p), known: r.config.Spec.Version}
 	r.machine = m
-	if watcher := e.config.OnChange; watcher != nil {
+	m.skips = func() []skip { return e.directory().Groups[r.group].Skips }
+	if r.group == CatalogueGroup {
+		m.onChange = func(processors.Change) { signal(e.catalogueChanged) }
+	} else if watcher := e.config.OnChange; watcher != nil {
 		m.onChange = func(c processors.Change) {
 			c.Group = r.group
 			watcher(c)
@@ -184,7 +185,7 @@ func (r *Replica) newMachine(p placement) error {
 	if durable, ok := processor.(processors.Durable); ok {
 		m.replayed = durable.Applied()
 	} else {
-		r.dirUser.CompareAndSwap(&r.exited, nil)
+		r.lineage.dirUser.CompareAndSwap(&r.exited, nil)
 	}
 	for _, op := range processor.Snapshots() {
 		if op.Name != "" && op.Name[0] == '_' {

@@ -1,59 +1,130 @@
 package groups
 
 import (
-	"fmt"
+	"context"
+	"errors"
 
 	"github.com/troupe/troupe/processors"
 )
 
-// CatalogueGroup names the group that every cluster is founded with.
+// CatalogueGroup names the group that holds the cluster's nodes, its groups and
+// their members. Every node has a replica of it.
 const CatalogueGroup = "_catalogue"
 
-// catalogue decides, once for the whole cluster, how each other group begins.
-type catalogue struct {
-	Placements map[string]placement `json:"placements"` // by definition
-	Owners     map[string]string    `json:"owners"`     // the definition of each group
-}
+var catalogueDefinition = processors.Define(CatalogueGroup, func() *directory { return &directory{} })
 
-// placement is how a definition's groups began. Every founder writes the same
-// first log entry from it, however late it starts.
-type placement struct {
-	Definition string   `json:"definition"`
-	Shards     int      `json:"shards"`
-	Version    uint32   `json:"version"`
-	Founders   []member `json:"founders"`
-}
-
-func (p placement) groups() []string {
-	spec := processors.Spec{Name: p.Definition, Shards: p.Shards}
-	names := make([]string, p.Shards)
-	for shard := range names {
-		names[shard] = spec.Group(shard)
-	}
-	return names
-}
-
-var catalogueDefinition = processors.Define(CatalogueGroup, func() *catalogue {
-	return &catalogue{Placements: map[string]placement{}, Owners: map[string]string{}}
-})
-
-// Catalogue is the definition of [CatalogueGroup]. Start its replica first.
+// Catalogue is the definition of [CatalogueGroup].
 func Catalogue() processors.Definition { return catalogueDefinition }
 
-// declare returns the definition's placement, which is the proposed one only
-// the first time.
-var declare = processors.Command(catalogueDefinition, "declare", func(c *catalogue, _ processors.Entry, proposed placement) (placement, error) {
-	if existing, ok := c.Placements[proposed.Definition]; ok {
-		return existing, nil
+// CatalogueClient calls the catalogue group, wherever its leader is.
+type CatalogueClient interface {
+	WriteCatalogue(ctx context.Context, op string, data []byte) ([]byte, error)
+	ReadCatalogue(ctx context.Context, op string, data []byte, c Consistency) ([]byte, error)
+}
+
+// The catalogue starts empty, and any node gives it the directory that the
+// cluster was founded with.
+var seedCatalogue = processors.Command(catalogueDefinition, "seed", func(d *directory, _ processors.Entry, seed directory) (bool, error) {
+	if d.Revision == 0 {
+		*d = seed
 	}
-	for _, group := range proposed.groups() {
-		if owner, taken := c.Owners[group]; taken {
-			return placement{}, fmt.Errorf("group %s already holds the data of definition %s", group, owner)
+	return true, nil
+})
+
+type catalogueState struct {
+	Revision uint64 `json:"revision"`
+	// Newer is nil unless Revision is above the one that was asked about.
+	Newer *directory `json:"newer"`
+}
+
+var catalogueSince = processors.Query(catalogueDefinition, "since", func(d *directory, revision uint64) (catalogueState, error) {
+	state := catalogueState{Revision: d.Revision}
+	if d.Revision > revision {
+		state.Newer = d
+	}
+	return state, nil
+})
+
+var errNotSeeded = errors.New("the catalogue is still empty")
+
+// amendment is a change to the directory. It happens in full or not at all.
+type amendment[C any] struct {
+	op     *processors.CommandOp[C, uint64]
+	change func(*directory, C) error
+}
+
+func defineAmendment[C any](name string, change func(*directory, C) error) amendment[C] {
+	a := amendment[C]{change: change}
+	a.op = processors.Command(catalogueDefinition, name, func(d *directory, e processors.Entry, c C) (uint64, error) {
+		if d.Revision == 0 {
+			return 0, errNotSeeded
+		}
+		next, err := a.preview(d, c)
+		if err != nil {
+			return 0, err
+		}
+		*d = *next
+		e.Record("", nil)
+		return d.Revision, nil
+	})
+	return a
+}
+
+func (a amendment[C]) preview(d *directory, c C) (*directory, error) {
+	next := d.clone()
+	next.Revision++
+	if err := a.change(next, c); err != nil {
+		return nil, err
+	}
+	for _, name := range next.groupNames() {
+		if len(next.Groups[name].nodes(voter)) == 0 {
+			return nil, processors.Rejected.Errorf("no node would be left to vote in %s", name)
 		}
 	}
-	for _, group := range proposed.groups() {
-		c.Owners[group] = proposed.Definition
+	return next, nil
+}
+
+// submit makes the change, and brings this node's directory up to it.
+func (a amendment[C]) submit(ctx context.Context, e *Engine, c C) error {
+	request, err := a.op.Encode(c)
+	if err != nil {
+		return err
 	}
-	c.Placements[proposed.Definition] = proposed
-	return proposed, nil
-})
+	_, err = e.catalogue.WriteCatalogue(ctx, a.op.Name(), request)
+	if errors.Is(err, errNotSeeded) {
+		if _, err = e.refresh(ctx, Linearizable); err == nil {
+			_, err = e.catalogue.WriteCatalogue(ctx, a.op.Name(), request)
+		}
+	}
+	if err == nil {
+		_, err = e.refresh(ctx, Linearizable)
+	}
+	return err
+}
+
+// refresh reads the catalogue, and returns this node's directory afterwards.
+func (e *Engine) refresh(ctx context.Context, c Consistency) (*directory, error) {
+	known := e.directory()
+	if known == nil {
+		return nil, processors.Unavailable.Errorf("this node is not in a cluster yet")
+	}
+	request, err := catalogueSince.Encode(known.Revision)
+	if err != nil {
+		return nil, err
+	}
+	reply, err := e.catalogue.ReadCatalogue(ctx, catalogueSince.Name(), request, c)
+	if err != nil {
+		return nil, err
+	}
+	state, err := catalogueSince.Decode(reply)
+	switch {
+	case err != nil:
+	case state.Newer != nil:
+		err = e.adopt(state.Newer)
+	case state.Revision == 0 && c == Linearizable:
+		if request, err = seedCatalogue.Encode(*known); err == nil {
+			_, err = e.catalogue.WriteCatalogue(ctx, seedCatalogue.Name(), request)
+		}
+	}
+	return e.directory(), err
+}

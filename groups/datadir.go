@@ -18,13 +18,15 @@ const (
 	walDir       = "wal"
 	snapshotsDir = "snapshots"
 	stateDir     = "state"
+	damagedDir   = "damaged"
 )
 
 const (
 	// boltFormat covers every value in the bolt file.
-	boltFormat  = 1
-	formatKey   = "format"
-	identityKey = "identity"
+	boltFormat   = 1
+	formatKey    = "format"
+	identityKey  = "identity"
+	directoryKey = "directory"
 
 	// DefaultNode is the id of a new node that was given none.
 	DefaultNode = "n1"
@@ -38,6 +40,8 @@ type identity struct {
 	Cluster string `json:"cluster"`
 	// Charter is nil until the cluster is founded.
 	Charter *charter `json:"charter"`
+	// Readmit says that it was in a cluster, and has set its data aside as damaged.
+	Readmit bool `json:"readmit,omitzero"`
 }
 
 // claim returns the directory's identity, which it makes on first use, and
@@ -64,6 +68,8 @@ func claim(b boltStore, c Config) (identity, error) {
 	return id, nil
 }
 
+func newMember(node string) member { return member{node, rand.Text()[:12]} }
+
 func newIdentity(b boltStore, c Config) (identity, error) {
 	entries, err := c.Host.FS.ReadDir(c.Dir)
 	if err != nil {
@@ -73,7 +79,7 @@ func newIdentity(b boltStore, c Config) (identity, error) {
 		return identity{}, fmt.Errorf("it holds a log or snapshots, but %s, which says whose they are, is missing or empty", boltFile)
 	}
 	id := identity{
-		Member:  member{Node: cmp.Or(c.Node, DefaultNode), Incarnation: rand.Text()[:12]},
+		Member:  newMember(cmp.Or(c.Node, DefaultNode)),
 		Cluster: cmp.Or(c.Cluster, DefaultCluster),
 	}
 	if err := storeValue(b, formatKey, boltFormat); err != nil {

@@ -5,7 +5,7 @@
 // the write-ahead log, the store of terms and votes, and the peer transport. A
 // [Replica] is one run of one group on that node. Its owner must:
 //
-//  1. start it with [Engine.Start], and start another whenever it stops;
+//  1. call [Engine.Run], start it with [Engine.Start], and start another whenever it stops;
 //  2. open a session, by proposing a [Batch] that has none;
 //  3. propose each Batch to the leader, and after an [InDoubt] outcome propose
 //     the same commands under the same sequence, or never again;

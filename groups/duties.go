@@ -20,6 +20,8 @@ func (l *leadership) performDuties() {
 	if l.replica.config.Spec.Version > l.activeVersion() {
 		l.replica.spawn(l.raiseVersion)
 	}
+	l.replica.spawn(l.reconcile)
+	l.replica.spawn(l.scheduleAudits)
 	var alarm <-chan time.Time
 	for {
 		select {
@@ -39,7 +41,7 @@ func (l *leadership) performDuties() {
 func (l *leadership) wakeIfDue() time.Duration {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !l.wake.wanted || len(l.inFlight) > 0 {
+	if !l.wake.wanted || len(l.inFlight) > 0 || !l.mayLog() {
 		return 0
 	}
 	wait := l.wake.at - l.elapsed()
@@ -60,7 +62,7 @@ func (l *leadership) raiseVersion() error {
 	for l.ctx.Err() == nil && l.activeVersion() < l.replica.config.Spec.Version {
 		common := l.commonVersion()
 		l.mu.Lock()
-		if common > l.version && l.ctx.Err() == nil {
+		if common > l.version && l.mayLog() {
 			l.version = common
 			l.send(l.stamp(), nil)
 		}
@@ -77,8 +79,8 @@ func (l *leadership) commonVersion() uint32 {
 	defer cancel()
 	common := r.config.Spec.Version
 	for _, server := range r.servers() {
-		if server.ID != r.engine.self.serverID() {
-			reply, _ := decodeProbeReply(r.engine.transport.Ask(ctx, nodeOf(server.ID), r.probe(server.ID, false)))
+		if server.ID != r.self.serverID() {
+			reply, _ := r.ask(ctx, server.ID)
 			common = min(common, reply.version)
 		}
 	}
@@ -99,8 +101,8 @@ func (r *Replica) unfitToLead() error {
 		return fmt.Errorf("the disk of %s has not finished a write in %v", r.engine.self.Node, stalled.Round(time.Millisecond))
 	}
 	var far []time.Duration
-	for _, voter := range voters {
-		if offset, known := r.engine.transport.ClockOffset(nodeOf(voter)); known && offset.Abs() > maxClockOffset {
+	for _, server := range voters {
+		if offset, known := r.engine.transport.ClockOffset(nodeOf(server)); known && offset.Abs() > maxClockOffset {
 			far = append(far, offset)
 		}
 	}

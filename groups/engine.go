@@ -26,8 +26,12 @@ type Config struct {
 	Node, Cluster string
 	Dir           string
 	Listener      net.Listener
-	// Peers maps every founding node to its address, this one too. It is empty
-	// in a cluster of one.
+	// Address is where peers reach Listener.
+	Address          string
+	Join             string
+	Learner          bool
+	Replication      int
+	AuditInterval    time.Duration
 	Peers            map[string]string
 	ElectionTimeout  time.Duration
 	SnapshotInterval time.Duration
@@ -47,17 +51,27 @@ type Engine struct {
 	ballots   *ballotBox
 	transport *transport.Transport
 	self      member
-	founders  []string                // the node ids that this node was told of, sorted
-	charter   atomic.Pointer[charter] // nil until founded
-	founded   chan struct{}
+	catalogue CatalogueClient
+	resigned  atomic.Bool
+	// formerCluster is set if this node's data was set aside. It returns to that
+	// cluster, and founds no other.
+	formerCluster *directory
+
+	charter   atomic.Pointer[charter] // nil until the node is in a cluster
+	known     atomic.Pointer[knowledge]
+	adopting  sync.Mutex
+	declaring sync.Map // a *sync.Mutex for each definition
+	elsewhere atomic.Pointer[survey]
+
+	catalogueChanged, unseated chan struct{}
+	procedures                 chan struct{} // holds a token for each that runs
 
 	ctx    context.Context
 	cancel context.CancelCauseFunc
-	fences sync.WaitGroup // replicas that may still touch the stores
+	fences sync.WaitGroup // replicas and chores that may still touch the stores
 
-	mu         sync.RWMutex
-	replicas   map[string]*Replica // each group's latest, running or not
-	placements map[string]*placing // by definition
+	mu       sync.RWMutex
+	replicas map[string]*Replica // each group's latest, running or not
 
 	walMu      sync.Mutex
 	wal        *wal.WAL
@@ -65,60 +79,80 @@ type Engine struct {
 	nextReopen time.Time
 }
 
-// Open locks the data directory and starts to answer peers. It takes over the
-// listener only if it succeeds.
-func Open(config Config) (*Engine, error) {
+// Open locks the data directory. It takes over the listener only if it succeeds.
+// A node whose log is damaged starts afresh, if its peers can do without it.
+func Open(ctx context.Context, config Config) (*Engine, error) {
 	e := &Engine{
-		config:     config,
-		founded:    make(chan struct{}),
-		replicas:   map[string]*Replica{},
-		placements: map[string]*placing{},
+		config: config, replicas: map[string]*Replica{},
+		catalogueChanged: make(chan struct{}, 1), unseated: make(chan struct{}, 1), procedures: make(chan struct{}, maxProcedures),
 	}
-	if err := e.openDir(); err != nil {
+	e.known.Store(&knowledge{outdated: make(chan struct{})})
+	id, d, err := e.openDir(ctx)
+	if err != nil {
 		return nil, fmt.Errorf("data directory %s: %w", config.Dir, err)
 	}
 	e.ctx, e.cancel = context.WithCancelCause(context.Background())
 	e.config.Logger = config.Logger.With("node", e.self.Node)
-	others := maps.Clone(config.Peers)
-	delete(others, e.self.Node)
-	e.transport = transport.New(transport.Config{
-		Node: e.self.Node, Cluster: e.config.Cluster, Listener: config.Listener, Peers: others,
-		Greeting: e.greeting, Host: config.Host, Logger: e.config.Logger,
-	})
+	e.transport = e.newTransport(config.Listener)
 	e.servePeers()
-	if c := e.charter.Load(); c != nil {
-		e.join(c)
+	if id.Charter != nil {
+		e.join(id.Charter, d)
 	}
 	return e, nil
 }
 
-func (e *Engine) openDir() (err error) {
+func (e *Engine) newTransport(listener net.Listener) *transport.Transport {
+	return transport.New(transport.Config{
+		Node: e.self.Node, Incarnation: e.self.Incarnation, Cluster: e.config.Cluster, Address: e.config.Address, Listener: listener,
+		Greeting: e.answerGreeting, Admit: e.admit, Host: e.config.Host, Logger: e.config.Logger,
+	})
+}
+
+func (e *Engine) openDir(ctx context.Context) (id identity, d *directory, err error) {
 	if e.bolt, err = openBolt(e.config.Host.FS, e.config.Dir); err != nil {
-		return err
+		return id, nil, err
 	}
 	defer func() {
 		if err != nil {
 			_ = e.bolt.Close()
 		}
 	}()
-	id, err := claim(e.bolt, e.config)
-	if err != nil {
-		return err
+	if id, err = claim(e.bolt, e.config); err != nil {
+		return id, nil, err
 	}
 	e.self, e.config.Node, e.config.Cluster = id.Member, id.Member.Node, id.Cluster
-	if e.founders = slices.Sorted(maps.Keys(e.config.Peers)); len(e.founders) == 0 {
-		e.founders = []string{e.self.Node}
+	if d, _, err = loadValue[*directory](e.bolt, directoryKey); err != nil {
+		return id, nil, err
 	}
-	if id.Charter != nil {
-		if members := nodesOf(configurationOf(id.Charter.Founders)); !slices.Equal(members, e.founders) {
-			return fmt.Errorf("its cluster has the nodes %v, but the peers given are %v", members, e.founders)
+	if id.Charter != nil && d == nil {
+		return id, nil, fmt.Errorf("%s is damaged: it has no directory", boltFile)
+	}
+	if id.Charter != nil && len(d.Nodes) > 1 && e.config.Listener == nil {
+		return id, nil, fmt.Errorf("its cluster has the nodes %v, so it needs --listen or --peers", d.nodeIDs())
+	}
+	if id.Charter == nil && id.Readmit {
+		// A crash may have cut the last attempt short.
+		if id, err = e.startAfresh(id); err != nil {
+			return id, nil, err
 		}
-		e.charter.Store(id.Charter)
 	}
+	if err = e.openLogs(); isDamage(err) && id.Charter != nil && e.peersCarryOn(ctx, id.Charter, d) {
+		e.config.Logger.Warn("setting a damaged node's data aside, to fetch it again", "node", e.self.Node, "damage", err)
+		if id, err = e.startAfresh(id); err == nil {
+			err = e.openLogs()
+		}
+	}
+	if e.self = id.Member; id.Readmit {
+		e.formerCluster = d
+	}
+	return id, d, err
+}
+
+func (e *Engine) openLogs() (err error) {
 	if e.ballots, err = openBallotBox(e.bolt); err != nil {
 		return err
 	}
-	if e.wal, err = e.openWAL(); err != nil {
+	if e.wal, err = e.openWAL(); err != nil && !isDamage(err) {
 		e.config.dropSnapshotDrafts() // One of them may have filled the disk.
 		e.wal, err = e.openWAL()
 	}

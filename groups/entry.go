@@ -15,7 +15,9 @@ const entryFormat = 1
 type entry struct {
 	// term and serial name the proposal. Only one node ever leads in a term.
 	term, serial uint64
+	epoch        uint64
 	wall         time.Time
+	audit        bool // the replicas compare their states after it
 	// elapsed and version never lower the group's own, so a leader that does not
 	// know them yet leaves them zero.
 	elapsed   time.Duration
@@ -34,6 +36,8 @@ func (e entry) encode() []byte {
 	w.Uint(entryFormat)
 	w.Uint(e.term)
 	w.Uint(e.serial)
+	w.Uint(e.epoch)
+	w.Bool(e.audit)
 	w.Int(e.wall.UnixNano())
 	w.Int(int64(e.elapsed))
 	w.Uint(uint64(e.version))
@@ -52,7 +56,7 @@ func decodeEntry(data []byte) (entry, error) {
 		return entry{}, err
 	}
 	e := entry{
-		term: r.Uint(), serial: r.Uint(),
+		term: r.Uint(), serial: r.Uint(), epoch: r.Uint(), audit: r.Bool(),
 		wall: time.Unix(0, r.Int()).UTC(), elapsed: time.Duration(r.Int()), version: uint32(r.Uint()),
 		keyWindow: time.Duration(r.Int()), maxKeys: int(r.Int()),
 	}

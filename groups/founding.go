@@ -1,49 +1,48 @@
 package groups
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
-
-	"github.com/go-json-experiment/json"
 )
 
-// charter is the founding of a cluster. The node with the lowest id mints it,
-// once it has seen every listed peer present and empty, and the others copy it.
-// A data directory adopts one charter in its life, so at most one of the
-// charters that name it can ever gather a majority with its help.
+// charter is the identity of a cluster. Of the nodes that were given the same
+// peers, the one with the lowest id mints it, once it has seen all the others
+// present and empty. A data directory adopts one charter in its life, so at most
+// one of the charters that name it can ever gather a majority with its help.
 type charter struct {
-	ID       string   `json:"id"`
-	Epoch    uint64   `json:"epoch"`
-	Founders []member `json:"founders"`
+	ID    string `json:"id"`
+	Epoch uint64 `json:"epoch"`
 }
 
-// greeting is what a node tells peers that may not share a cluster id with it yet.
-type greeting struct {
-	Member  member   `json:"member"`
-	Peers   []string `json:"peers"`
-	Charter *charter `json:"charter"`
-}
+// DefaultReplication is the number of voters that a group has, nodes permitting.
+const DefaultReplication = 3
 
-func (e *Engine) greeting() []byte {
-	data, _ := json.Marshal(greeting{Member: e.self, Peers: e.founders, Charter: e.charter.Load()}) // Plain data cannot fail.
-	return data
-}
+// callerPatience is how long a lone node with a port waits before it founds a
+// cluster. If it has lost its disk, its old peers dial it within that time.
+const callerPatience = 1200 * time.Millisecond
 
-// found returns once this node is in a cluster. It reports what keeps it waiting.
-func (e *Engine) found(ctx context.Context, report func(error)) error {
+// enter returns once this node is in a cluster. It reports what keeps it waiting.
+func (e *Engine) enter(ctx context.Context, report func(error)) error {
 	const patience = 2 * time.Second // Nodes never start at quite the same time.
 	began, reported := time.Now(), ""
 	for delay := 5 * time.Millisecond; e.charter.Load() == nil; delay = min(2*delay, 200*time.Millisecond) {
-		c, obstacle := e.seekCharter(ctx)
+		g, obstacle := e.seekCluster(ctx, time.Since(began))
 		if obstacle == nil {
-			if err := storeValue(e.bolt, identityKey, identity{Member: e.self, Cluster: e.config.Cluster, Charter: c}); err != nil {
+			// The charter is the commit point, and goes last.
+			if err := storeValue(e.bolt, directoryKey, g.Directory); err != nil {
 				return err
 			}
-			e.join(c)
+			if err := storeValue(e.bolt, identityKey, identity{Member: e.self, Cluster: e.config.Cluster, Charter: g.Charter}); err != nil {
+				return err
+			}
+			e.join(g.Charter, g.Directory)
+			e.learnAddresses(g)
 			return nil
 		}
 		if time.Since(began) > patience && obstacle.Error() != reported && ctx.Err() == nil {
@@ -57,47 +56,85 @@ func (e *Engine) found(ctx context.Context, report func(error)) error {
 	return nil
 }
 
-func (e *Engine) join(c *charter) {
-	e.charter.Store(c)
-	e.transport.Join(c.ID)
-	close(e.founded)
+func (e *Engine) seekCluster(ctx context.Context, waited time.Duration) (greeting, error) {
+	if e.formerCluster != nil {
+		return e.seekFormerCluster(ctx)
+	}
+	// A cluster that dials this node by its id counts it as a member. The peers
+	// that it was first given may all have been replaced since.
+	if caller := e.transport.Caller(); caller != "" {
+		return e.apply(ctx, caller)
+	}
+	if e.config.Join != "" {
+		return e.apply(ctx, e.config.Join)
+	}
+	if len(e.founders()) > 1 {
+		return e.seekAmongPeers(ctx)
+	}
+	if e.config.Listener != nil && waited < callerPatience {
+		return greeting{}, errors.New("listening for a cluster that knows this node")
+	}
+	return e.found(map[string]nodeRecord{e.self.Node: {Incarnation: e.self.Incarnation, Address: e.config.Address}})
 }
 
-func (e *Engine) seekCharter(ctx context.Context) (*charter, error) {
-	var present []member
+func (e *Engine) founders() []string { return slices.Sorted(maps.Keys(e.config.Peers)) }
+
+func (e *Engine) seekAmongPeers(ctx context.Context) (greeting, error) {
+	present := map[string]nodeRecord{e.self.Node: {Incarnation: e.self.Incarnation, Address: e.config.Address}}
 	var obstacles []error
-	for _, peer := range e.founders {
-		g, err := e.greet(ctx, peer)
+	for _, peer := range e.founders() {
+		if peer == e.self.Node {
+			continue
+		}
+		address := e.config.Peers[peer]
+		g, err := e.greet(ctx, peer, address, inquiry{})
 		switch {
 		case err != nil:
-			obstacles = append(obstacles, fmt.Errorf("waiting for %s: %w", peer, err))
-		case !slices.Equal(g.Peers, e.founders):
-			obstacles = append(obstacles, fmt.Errorf("%s was given the peers %v, and %s the peers %v", peer, g.Peers, e.self.Node, e.founders))
+			err = fmt.Errorf("waiting for %s: %w", peer, err)
+		case g.Charter == nil && slices.Equal(g.Peers, e.founders()):
+			present[peer] = nodeRecord{Incarnation: g.Member.Incarnation, Address: address}
+			continue
 		case g.Charter == nil:
-			present = append(present, g.Member)
-		case slices.Contains(g.Charter.Founders, e.self):
-			return g.Charter, nil
-		default:
-			return nil, fmt.Errorf("%s is in a cluster that was founded with another data directory for %s; "+
-				"this one has none of its votes or log, and cannot stand in for it", peer, e.self.Node)
+			err = fmt.Errorf("%s was given the peers %v, and %s the peers %v", peer, g.Peers, e.self.Node, e.founders())
+		case g.Directory.has(e.self):
+			return g, nil
+		case g.Directory.Nodes[e.self.Node].Incarnation == "":
+			err = fmt.Errorf("%s is in a cluster of %v; to add %s to it, use --join", peer, g.Directory.nodeIDs(), e.self.Node)
+		default: // This node has lost its disk.
+			if g, err = e.apply(ctx, address); err == nil {
+				return g, nil
+			}
 		}
+		obstacles = append(obstacles, err)
 	}
 	if len(obstacles) > 0 {
-		return nil, errors.Join(obstacles...)
+		return greeting{}, errors.Join(obstacles...)
 	}
-	if e.founders[0] != e.self.Node {
-		return nil, fmt.Errorf("waiting for %s to found it", e.founders[0])
+	if first := e.founders()[0]; first != e.self.Node {
+		return greeting{}, fmt.Errorf("waiting for %s to found it", first)
 	}
-	return &charter{ID: rand.Text(), Epoch: 1, Founders: present}, nil
+	return e.found(present)
 }
 
-func (e *Engine) greet(ctx context.Context, peer string) (g greeting, err error) {
-	if peer == e.self.Node {
-		return greeting{Member: e.self, Peers: e.founders}, nil
+func (e *Engine) found(nodes map[string]nodeRecord) (greeting, error) {
+	d, err := newDirectory(nodes, cmp.Or(e.config.Replication, DefaultReplication))
+	return greeting{Charter: &charter{ID: rand.Text(), Epoch: 1}, Directory: d}, err
+}
+
+// newDirectory is the first directory of a cluster: its nodes and its catalogue.
+func newDirectory(nodes map[string]nodeRecord, replication int) (*directory, error) {
+	d := &directory{Revision: 1, Replication: replication, Nodes: nodes, Shards: map[string]int{}, Groups: map[string]groupRecord{}}
+	return d, d.declare(declaration{Definition: CatalogueGroup, Shards: 1, Version: 1})
+}
+
+// apply asks the member at address to register this node.
+func (e *Engine) apply(ctx context.Context, address string) (greeting, error) {
+	g, err := e.greet(ctx, "", address, inquiry{Application: &registration{Member: e.self, Address: e.config.Address, Learner: e.config.Learner}})
+	switch {
+	case err != nil:
+		return g, fmt.Errorf("cannot join: %w", err)
+	case g.Charter == nil || !g.Directory.has(e.self):
+		return g, fmt.Errorf("cannot join through %s: %s", g.Member.Node, cmp.Or(g.Refusal, "it is not in a cluster itself"))
 	}
-	data, err := e.transport.Greet(ctx, peer)
-	if err != nil {
-		return g, err
-	}
-	return g, json.Unmarshal(data, &g)
+	return g, nil
 }

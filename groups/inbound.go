@@ -79,6 +79,8 @@ func (r *Replica) serveInbox() error {
 				serve = r.serveVote
 			case transport.PreVote:
 				serve = r.servePreVote
+			case transport.Campaign:
+				serve = r.serveCampaign
 			}
 			if err := serve(call); err != nil {
 				call.Fail(err)
@@ -157,7 +159,7 @@ func (r *Replica) serveVote(call peerCall) error {
 		return err
 	}
 	response, err := deliver[raft.RequestVoteResponse](r, &raft.RequestVoteRequest{
-		RPCHeader: headerOf(call.from), Term: c.term, LastLogIndex: c.lastIndex, LastLogTerm: c.lastTerm,
+		RPCHeader: headerOf(call.from), Term: c.term, LastLogIndex: c.lastIndex, LastLogTerm: c.lastTerm, LeadershipTransfer: c.invited,
 	})
 	if err == nil && response.Granted {
 		err = r.awaitPromise()

@@ -32,6 +32,7 @@ type leadership struct {
 	// commit index, the elapsed time and the version known to be the group's latest.
 	opened chan struct{}
 	rewake chan struct{} // wake may have changed
+	holder chan struct{} // has a token while the log is held; see hold
 
 	mu          sync.Mutex
 	queue       []proposal
@@ -64,7 +65,7 @@ type appliedEntry struct {
 func newLeadership(r *Replica, term uint64) *leadership {
 	l := &leadership{
 		replica: r, term: term,
-		opened: make(chan struct{}), rewake: make(chan struct{}, 1),
+		opened: make(chan struct{}), rewake: make(chan struct{}, 1), holder: make(chan struct{}, 1),
 		inFlight: map[uint64][]proposal{},
 	}
 	l.ctx, l.end = context.WithCancelCause(r.ctx)
@@ -117,6 +118,13 @@ func (r *Replica) office() (*leadership, error) {
 	return l, nil
 }
 
+func (e *Engine) office(group string) (*leadership, error) {
+	if r := e.replica(group); r != nil {
+		return r.office()
+	}
+	return nil, fmt.Errorf("%s is not registered on %s", group, e.self.Node)
+}
+
 // Leading returns the term in which this replica believes that it leads, or 0.
 func (r *Replica) Leading() uint64 {
 	if l, err := r.office(); err == nil {
@@ -153,7 +161,7 @@ func (l *leadership) enqueue(p proposal) error {
 
 // flush needs mu.
 func (l *leadership) flush() {
-	for len(l.queue) > 0 && len(l.inFlight) < maxEntriesInFlight && isClosed(l.opened) {
+	for len(l.queue) > 0 && len(l.inFlight) < maxEntriesInFlight && l.mayLog() {
 		count, size := 1, l.queue[0].size
 		for ; count < len(l.queue) && size+l.queue[count].size <= maxEntryBytes; count++ {
 			size += l.queue[count].size
@@ -178,6 +186,7 @@ func (l *leadership) send(e entry, proposals []proposal) {
 	r := l.replica
 	l.serial++
 	e.term, e.serial, e.wall = l.term, l.serial, r.engine.config.Host.Clock.Wall()
+	e.epoch = r.engine.epoch()
 	e.keyWindow, e.maxKeys = r.config.Spec.KeyWindow, r.config.Spec.MaxKeys
 	for _, p := range proposals {
 		e.batches = append(e.batches, p.batch)

@@ -46,3 +46,14 @@ func (l *leadership) leasedPoint() (point readPoint, ok bool) {
 	point = l.sample()
 	return point, until != 0 && l.replica.engine.config.Host.Clock.Monotonic() < until && l.inOffice()
 }
+
+// suspendLease gives up the lease around a change of voters: after two changes,
+// a majority could be had without any that promised.
+func (l *leadership) suspendLease(suspended bool) {
+	rs := &l.rounds
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	if rs.noLease, rs.leaseUntil = suspended, 0; rs.current != nil {
+		rs.current.lease = false
+	}
+}

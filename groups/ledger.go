@@ -25,7 +25,7 @@ type ledger struct {
 	keys     keys
 }
 
-func newLedger(p placement) *ledger {
+func newLedger(p groupRecord) *ledger {
 	return &ledger{
 		members:  membership{configurationOf(p.Founders), 1},
 		version:  p.Version,

@@ -28,8 +28,8 @@ const (
 )
 
 func newBench(t *testing.T) *bench {
-	founders := placement{Version: 1, Founders: []member{{"n1", "x"}}}
-	m := &machine{stopped: t.Context().Err, processor: check(diaryDefinition.New(processors.Replica{}))(t), ledger: newLedger(founders), known: 1}
+	founders := groupRecord{Version: 1, Founders: []member{{"n1", "x"}}}
+	m := &machine{stopped: t.Context().Err, skips: func() []skip { return nil }, processor: check(diaryDefinition.New(processors.Replica{}))(t), ledger: newLedger(founders), known: 1}
 	return &bench{T: t, machine: m}
 }
 

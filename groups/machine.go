@@ -3,6 +3,7 @@ package groups
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,8 +23,13 @@ type machine struct {
 	ledger      *ledger
 	index, term uint64
 
-	stopped  func() error // the replica has stopped, and no further command may run
-	epoch    uint64
+	stopped func() error // the replica has stopped, and no further command may run
+	skips   func() []skip
+	// running is the command that is being applied, if any, for the report of a halt.
+	running struct {
+		*Command
+		position int
+	}
 	known    uint32 // the version of the local definition
 	replayed uint64 // a Durable processor's disk holds the entries up to here
 	onChange func(processors.Change)
@@ -42,7 +48,7 @@ func (m *machine) applyEntry(log *raft.Log, e entry) ([]Outcome, error) {
 	}
 	l.keys.expire(l.elapsed)
 	view := processors.Entry{
-		Epoch: m.epoch, Index: log.Index, Term: log.Term, Time: e.wall, Elapsed: l.elapsed, Version: l.version,
+		Epoch: e.epoch, Index: log.Index, Term: log.Term, Time: e.wall, Elapsed: l.elapsed, Version: l.version,
 		Replayed: log.Index <= m.replayed, OnChange: m.onChange,
 	}
 	if at, wanted := m.nextWake(); wanted && at <= l.elapsed {
@@ -50,12 +56,16 @@ func (m *machine) applyEntry(log *raft.Log, e entry) ([]Outcome, error) {
 			return nil, fmt.Errorf("wake: %w", err)
 		}
 	}
+	skips := m.skips()
 	run := func(commands []Command) (results []Result, err error) {
 		results = make([]Result, len(commands))
 		for i := range commands {
-			if results[i], err = m.applyCommand(view, &e, &commands[i]); err != nil {
+			m.running.Command, m.running.position = &commands[i], view.Position
+			skipped := slices.Contains(skips, skip{view.Index, view.Position})
+			if results[i], err = m.applyCommand(view, &e, &commands[i], skipped); err != nil {
 				return nil, fmt.Errorf("command %s: %w", commands[i].Op, err)
 			}
+			m.running.Command = nil
 			view.Position++
 			m.steps.Add(1)
 		}
@@ -85,7 +95,9 @@ func (m *machine) nextWake() (at time.Duration, wanted bool) {
 	return 0, false
 }
 
-func (m *machine) applyCommand(view processors.Entry, e *entry, c *Command) (Result, error) {
+var errSkipped = errors.New("an operator had this command skipped, since no replica could apply it")
+
+func (m *machine) applyCommand(view processors.Entry, e *entry, c *Command, skipped bool) (Result, error) {
 	if err := m.stopped(); err != nil {
 		return Result{}, err
 	}
@@ -98,7 +110,10 @@ func (m *machine) applyCommand(view processors.Entry, e *entry, c *Command) (Res
 		return Result{Err: processors.Unavailable.Errorf(
 			"%s needs version %d, and the group stays at version %d until all its members have it", c.Op, c.Since, view.Version)}, nil
 	}
-	data, err := m.processor.Apply(view, c.Op, c.Data)
+	data, err := []byte(nil), errSkipped
+	if !skipped {
+		data, err = m.processor.Apply(view, c.Op, c.Data)
+	}
 	if errors.Is(err, processors.ErrHalt) {
 		return Result{}, err
 	}

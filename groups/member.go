@@ -1,13 +1,15 @@
 package groups
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/raft"
 )
 
 // member is a node together with one data directory. A node that loses its
-// directory has lost its votes and its log, and so is a different member.
+// directory has lost its votes and its log, and so is a different member. In a
+// group, the incarnation is that of the node's seat.
 type member struct {
 	Node        string `json:"node"`
 	Incarnation string `json:"incarnation"`
@@ -15,7 +17,7 @@ type member struct {
 
 func (m member) serverID() raft.ServerID { return raft.ServerID(m.Node + "@" + m.Incarnation) }
 
-// nodeOf is also the server's Raft address: only the transport knows real ones.
+// A server's id is also its Raft address: only the transport knows real ones.
 func nodeOf(id raft.ServerID) string {
 	node, _, _ := strings.Cut(string(id), "@")
 	return node
@@ -24,7 +26,7 @@ func nodeOf(id raft.ServerID) string {
 func configurationOf(voters []member) raft.Configuration {
 	var c raft.Configuration
 	for _, m := range voters {
-		c.Servers = append(c.Servers, raft.Server{Suffrage: raft.Voter, ID: m.serverID(), Address: raft.ServerAddress(m.Node)})
+		c.Servers = append(c.Servers, raft.Server{Suffrage: raft.Voter, ID: m.serverID(), Address: raft.ServerAddress(m.serverID())})
 	}
 	return c
 }
@@ -40,7 +42,8 @@ func nodesOf(c raft.Configuration) []string {
 	for i, server := range c.Servers {
 		nodes[i] = nodeOf(server.ID)
 	}
-	return nodes
+	slices.Sort(nodes)
+	return slices.Compact(nodes) // A node has two servers while a lost one is replaced.
 }
 
 // servers lists the latest configuration, which Raft obeys even before it is committed.

@@ -35,7 +35,7 @@ func (r *Replica) observe(o *raft.Observation) bool {
 			}
 		})
 	case raft.LeaderObservation:
-		if change.LeaderID != r.engine.self.serverID() {
+		if change.LeaderID != r.self.serverID() {
 			r.inOrder(func() { r.follow(change.LeaderID, o.Raft.CurrentTerm()) })
 		}
 	}
@@ -77,6 +77,7 @@ func (r *Replica) follow(leader raft.ServerID, term uint64) {
 }
 
 func (r *Replica) announceMembers(m membership) {
+	r.committed.Store(&m)
 	r.inOrder(func() {
 		r.notices.members = nodesOf(m.Configuration)
 		r.notify(events.RaftEvent{Kind: events.MembersChanged, Index: m.index})

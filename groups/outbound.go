@@ -21,7 +21,7 @@ var _ raft.WithPreVote = raftTransport{}
 func (t raftTransport) Consumer() <-chan raft.RPC { return t.inbox.toRaft }
 
 // LocalAddr implements raft.Transport.
-func (t raftTransport) LocalAddr() raft.ServerAddress { return raft.ServerAddress(t.engine.self.Node) }
+func (t raftTransport) LocalAddr() raft.ServerAddress { return raft.ServerAddress(t.self.serverID()) }
 
 // EncodePeer implements raft.Transport.
 func (raftTransport) EncodePeer(_ raft.ServerID, node raft.ServerAddress) []byte { return []byte(node) }
@@ -35,8 +35,7 @@ func (raftTransport) AppendEntriesPipeline(raft.ServerID, raft.ServerAddress) (r
 	return nil, raft.ErrPipelineReplicationNotSupported
 }
 
-// TimeoutNow implements raft.Transport. Nothing asks Raft for a transfer, which
-// would have to give up the lease first.
+// TimeoutNow implements raft.Transport. Transfers are our own; see transfer.go.
 func (raftTransport) TimeoutNow(raft.ServerID, raft.ServerAddress, *raft.TimeoutNowRequest, *raft.TimeoutNowResponse) error {
 	return errors.ErrUnsupported
 }
@@ -117,7 +116,7 @@ func (r *Replica) insist(ctx context.Context, to raft.ServerID, m transport.Mess
 
 // RequestPreVote implements raft.WithPreVote.
 func (t raftTransport) RequestPreVote(to raft.ServerID, _ raft.ServerAddress, request *raft.RequestPreVoteRequest, response *raft.RequestPreVoteResponse) error {
-	d, err := t.canvass(transport.PreVote, to, candidacy{request.Term, request.LastLogIndex, request.LastLogTerm})
+	d, err := t.canvass(transport.PreVote, to, candidacy{request.Term, request.LastLogIndex, request.LastLogTerm, false})
 	if err != nil {
 		// Raft takes certain words in this error for a grant, so it gets none of a peer's.
 		return errors.New("no pre-vote was obtained")
@@ -131,7 +130,7 @@ func (t raftTransport) RequestVote(to raft.ServerID, _ raft.ServerAddress, reque
 	if err := t.awaitPromise(); err != nil { // Our own vote is cast, and counts with theirs.
 		return err
 	}
-	d, err := t.canvass(transport.Vote, to, candidacy{request.Term, request.LastLogIndex, request.LastLogTerm})
+	d, err := t.canvass(transport.Vote, to, candidacy{request.Term, request.LastLogIndex, request.LastLogTerm, request.LeadershipTransfer})
 	response.Term, response.Granted = d.term, d.yes
 	return err
 }
@@ -141,7 +140,7 @@ func (r *Replica) canvass(kind transport.Kind, to raft.ServerID, c candidacy) (d
 	if err := r.notRunning(); err != nil {
 		return decision{}, err
 	}
-	if err := r.unfitToLead(); err != nil {
+	if err := r.mayNotStand(); err != nil {
 		return decision{}, err
 	}
 	ctx, cancel := context.WithTimeout(r.ctx, 2*r.engine.config.ElectionTimeout)

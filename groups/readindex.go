@@ -36,6 +36,7 @@ type rounds struct {
 	current    *round
 	next       round
 	leaseUntil time.Duration // a monotonic time
+	noLease    bool          // the voters are changing
 }
 
 type round struct {
@@ -95,7 +96,7 @@ func (r *Replica) serveReadIndex(call peerCall) {
 }
 
 func (l *leadership) sample() readPoint {
-	return readPoint{index: l.replica.raft.CommitIndex(), term: l.term, leader: l.replica.engine.self.serverID()}
+	return readPoint{index: l.replica.raft.CommitIndex(), term: l.term, leader: l.replica.self.serverID()}
 }
 
 // inOffice is checked after a sample: a later term's commit index is not ours to
@@ -141,17 +142,19 @@ func (l *leadership) nextRound() {
 	}
 	voters := r.voters()
 	rd := new(rs.next)
+	rd.lease = rd.lease && !rs.noLease
 	rd.point, rd.sent = l.sample(), r.engine.config.Host.Clock.Monotonic()
 	rd.needed, rd.open = majority(len(voters)), len(voters)
 	rs.current, rs.next = rd, round{}
+	lease := rd.lease
 	rs.mu.Unlock()
 
-	for _, voter := range voters {
-		if voter == r.engine.self.serverID() {
+	for _, server := range voters {
+		if server == r.self.serverID() {
 			l.tally(rd, true)
 			continue
 		}
-		err := r.engine.transport.Call(nodeOf(voter), r.probe(voter, rd.lease), func(body []byte, err error) {
+		err := r.engine.transport.Call(nodeOf(server), r.probe(server, lease), func(body []byte, err error) {
 			reply, err := decodeProbeReply(body, err)
 			l.tally(rd, err == nil && reply.term <= l.term)
 		})
@@ -203,21 +206,36 @@ func (l *leadership) abandonRounds(cause error) {
 }
 
 type probeReply struct {
-	term    uint64
-	version uint32 // of the member's definition
+	term          uint64
+	version       uint32 // of the member's definition
+	applied, last uint64
+	mayStand      bool
 }
 
 func (r *Replica) probe(to raft.ServerID, lease bool) transport.Message {
-	return r.message(transport.Probe, to, func(w *wire.Writer) { w.Bool(lease) })
+	return r.message(transport.Probe, to, func(w *wire.Writer) { w.Bool(lease); w.Bool(false) })
+}
+
+// ask is a probe that waits, and that fills in all of the reply.
+func (r *Replica) ask(ctx context.Context, to raft.ServerID) (probeReply, error) {
+	m := r.message(transport.Probe, to, func(w *wire.Writer) { w.Bool(false); w.Bool(true) })
+	return decodeProbeReply(r.engine.transport.Ask(ctx, nodeOf(to), m))
 }
 
 func (r *Replica) serveProbe(call peerCall) {
-	if lease := call.body.Bool(); lease {
+	lease, detailed := call.body.Bool(), call.body.Bool()
+	if lease {
 		r.promiseNoVote() // before the term is read; see lease.go
 	}
 	var w wire.Writer
 	w.Uint(r.raft.CurrentTerm())
 	w.Uint(uint64(r.config.Spec.Version))
+	if detailed {
+		_, last := r.log.Bounds()
+		w.Uint(r.applied.Load())
+		w.Uint(last)
+		w.Bool(r.mayNotStand() == nil)
+	}
 	call.Reply(w)
 }
 
@@ -227,5 +245,8 @@ func decodeProbeReply(body []byte, err error) (probeReply, error) {
 	}
 	r := wire.Read(body)
 	reply := probeReply{term: r.Uint(), version: uint32(r.Uint())}
+	if r.Len() > 0 {
+		reply.applied, reply.last, reply.mayStand = r.Uint(), r.Uint(), r.Bool()
+	}
 	return reply, r.End()
 }

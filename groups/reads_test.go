@@ -86,7 +86,7 @@ func TestVoteWaitsForTheLeaseThatItBacked(t *testing.T) {
 		t.Run("for another "+name, func(t *testing.T) {
 			g := newRig(t)
 			promise(g)
-			vote := g.n3.send(transport.Vote, candidacy{2, 1, firstTerm}.write)
+			vote := g.n3.send(transport.Vote, candidacy{2, 1, firstTerm, false}.write)
 			withheld(t, "a vote during the lease", vote)
 			g.clock.advance(leaseSpan)
 			if !check(decodeDecision(await(g, vote), nil))(t).yes {

@@ -19,8 +19,7 @@ import (
 	"github.com/troupe/troupe/snapshots"
 )
 
-// ReplicaConfig configures one run of a replica. Its callbacks, but for
-// WriteCatalogue, must not block.
+// ReplicaConfig configures one run of a replica. Its callbacks must not block.
 type ReplicaConfig struct {
 	Definition processors.Definition
 	Spec       processors.Spec
@@ -33,15 +32,13 @@ type ReplicaConfig struct {
 	Notify func(events.RaftEvent)
 	// Stopped is called once, after the last event, with the reason.
 	Stopped func(error)
-	// WriteCatalogue runs a command in the catalogue group, wherever its leader is.
-	WriteCatalogue func(ctx context.Context, op string, data []byte) ([]byte, error)
 }
 
 // Reasons for a replica to stop that its owner treats specially.
 var (
-	// ErrReload is no failure: the replica has received a snapshot, and its
-	// successor will start from it.
-	ErrReload = errors.New("reloading from a received snapshot")
+	// ErrReload is no failure: the replica has received a snapshot or lost its
+	// seat, and its successor will take it from there.
+	ErrReload = errors.New("reloading")
 	// ErrStalled says that the processor did not return in time.
 	ErrStalled = errors.New("the processor is stuck")
 )
@@ -59,10 +56,10 @@ type Replica struct {
 	fenced  chan struct{} // closed once it can no longer change any store
 	exited  chan struct{} // closed once all its goroutines have returned
 	running sync.WaitGroup
-	// dirUser, which a group's replicas share, is the exited channel of the last
-	// one whose processor may use the group's directory.
-	dirUser *atomic.Pointer[chan struct{}]
+	lineage *lineage
+	dormant atomic.Bool // this node has no seat in the group
 
+	self    member
 	wal     *wal.WAL
 	log     *wal.Log
 	stable  *stableStore
@@ -74,6 +71,9 @@ type Replica struct {
 	leading     atomic.Pointer[leadership] // nil unless Raft says that we lead
 	knownCommit atomic.Pointer[readPoint]  // the latest that a read has learned
 	noVoteUntil atomic.Int64               // a monotonic time; see lease.go
+	committed   atomic.Pointer[membership]
+	auditing    atomic.Bool
+	lastAudit   atomic.Pointer[auditSum]
 	notices     notices
 	inbox       inbox
 	queries     queryQueue
@@ -87,7 +87,7 @@ func (e *Engine) Start(config ReplicaConfig) *Replica {
 	r := &Replica{
 		engine: e, config: config, group: group, logger: e.config.Logger.With("group", group),
 		started: make(chan struct{}), fenced: make(chan struct{}), exited: make(chan struct{}),
-		dirUser: new(atomic.Pointer[chan struct{}]), inbox: newInbox(), queries: newQueryQueue(), snapshotter: newSnapshotter(),
+		lineage: new(lineage), inbox: newInbox(), queries: newQueryQueue(), snapshotter: newSnapshotter(),
 	}
 	r.ctx, r.stop = context.WithCancelCause(e.ctx)
 
@@ -100,7 +100,7 @@ func (e *Engine) Start(config ReplicaConfig) *Replica {
 	}
 	previous := e.replicas[group]
 	if previous != nil {
-		r.dirUser = previous.dirUser
+		r.lineage = previous.lineage
 	}
 	e.replicas[group] = r
 	e.fences.Add(1)
@@ -128,23 +128,33 @@ func (r *Replica) live(previous *Replica) {
 		case <-time.After(exitGrace):
 		}
 	}
-	p, created, err := r.place()
-	if err == nil {
-		err = r.openStores()
-	}
-	if err != nil {
-		r.stop(err)
-	} else {
-		fresh := created && previous == nil
-		r.spawn(func() error { return r.run(p, fresh) })
-	}
+	r.guard(r.stop, r.prepare)
 	<-r.ctx.Done()
 
+	r.bequeath(context.Cause(r.ctx))
 	r.announceStop()
 	r.fence()
 	r.config.Stopped(context.Cause(r.ctx))
 	r.running.Wait()
 	r.closeProcessor()
+}
+
+// prepare deals with what ended earlier replicas, and starts this one's run.
+func (r *Replica) prepare() error {
+	if err := r.repair(); err != nil {
+		return err
+	}
+	if err := r.awaitRelease(); err != nil {
+		return err
+	}
+	g, fresh, err := r.takeSeat()
+	if err == nil {
+		err = r.openStores()
+	}
+	if err == nil {
+		r.spawn(func() error { return r.run(g, fresh) })
+	}
+	return err
 }
 
 // fence cuts the replica off from the stores, so that whatever still runs in it
@@ -204,6 +214,8 @@ func (r *Replica) notRunning() error {
 	switch {
 	case r.ctx.Err() != nil:
 		return fmt.Errorf("the replica on %s has stopped: %w", r.engine.self.Node, context.Cause(r.ctx))
+	case r.dormant.Load():
+		return fmt.Errorf("%s has no replica of %s", r.engine.self.Node, r.group)
 	case !isClosed(r.started):
 		return fmt.Errorf("the replica on %s is starting", r.engine.self.Node)
 	}

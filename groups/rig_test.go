@@ -60,22 +60,26 @@ func newRig(t *testing.T) *rig {
 		addresses[id] = listeners[id].Addr().String()
 	}
 	g.n2, g.n3 = newPuppet(g, "n2", listeners["n2"], addresses["n1"]), newPuppet(g, "n3", listeners["n3"], addresses["n1"])
-	g.engine = check(Open(Config{
-		Node: "n1", Dir: t.TempDir(), Listener: listeners["n1"], Peers: addresses,
-		ElectionTimeout: time.Hour, SnapshotInterval: time.Hour, SnapshotLogBytes: 1 << 20,
+	g.engine = check(Open(t.Context(), Config{
+		Node: "n1", Dir: t.TempDir(), Listener: listeners["n1"], Peers: addresses, Address: addresses["n1"],
+		ElectionTimeout: time.Hour, SnapshotInterval: time.Hour, AuditInterval: time.Hour, SnapshotLogBytes: 1 << 20,
 		Host: host.Host{FS: g.disk, Clock: g.clock}.OrReal(), Logger: slog.New(slog.DiscardHandler),
 	}))(t)
 	t.Cleanup(func() {
 		g.disk.resume()
 		_ = g.engine.Close() // Some tests break its disk.
 	})
-	g.ok(g.engine.found(t.Context(), func(error) {}))
-	for _, p := range []*puppet{g.n2, g.n3} {
-		p.transport.Join(g.engine.charter.Load().ID)
-	}
-	// With the group in place already, the replica does not stand for election by itself.
+	g.engine.transport.Listen()
+	g.ok(g.engine.enter(t.Context(), func(error) {}))
 	g.spec = check(processors.Describe(diaryDefinition))(t)
-	g.ok(g.engine.create(g.placement()))
+	d := check(declare.preview(g.engine.directory(), declaration{Definition: "diary", Shards: 1, Version: 1}))(t)
+	// With another node named to lead, n1 does not stand for election by itself.
+	g.ok(g.engine.adopt(check(prefer.preview(d, handover{"diary", "n2"}))(t)))
+	for _, p := range []*puppet{g.n2, g.n3} {
+		p.member, _ = d.seatOf("diary", p.member)
+		p.transport.Join(g.engine.charter.Load().ID)
+		p.transport.SetPeers([]string{"n1"})
+	}
 	g.restart()
 	for _, p := range []*puppet{g.n2, g.n3} {
 		g.eventually("the connections are up", func() bool {
@@ -85,10 +89,6 @@ func newRig(t *testing.T) *rig {
 		})
 	}
 	return g
-}
-
-func (g *rig) placement() placement {
-	return placement{Definition: "diary", Shards: 1, Version: 1, Founders: g.engine.charter.Load().Founders}
 }
 
 // restart starts a new replica, and lets the promise that it starts with run out.
@@ -149,7 +149,7 @@ func (g *rig) wantWords(index uint64, want ...string) {
 // archive is a snapshot of the diary, as a leader would send it.
 func (g *rig) archive(index, term uint64, said ...string) []byte {
 	g.Helper()
-	m := &machine{processor: check(diaryDefinition.New(processors.Replica{}))(g), ledger: newLedger(g.placement())}
+	m := &machine{processor: check(diaryDefinition.New(processors.Replica{}))(g), ledger: newLedger(g.engine.directory().Groups["diary"])}
 	m.ledger.sessions.open(0)
 	for _, word := range said {
 		check(m.processor.Apply(processors.Entry{}, say.Name(), saying(word).Data))(g)
@@ -188,17 +188,19 @@ type puppet struct {
 	rig       *rig
 	transport *transport.Transport
 	// held, if set, gets the requests of one kind, unanswered.
-	held [transport.Announcement]atomic.Pointer[chan transport.Request]
+	held [transport.Procedure]atomic.Pointer[chan transport.Request]
 }
 
 func newPuppet(g *rig, id string, listener net.Listener, n1 string) *puppet {
 	p := &puppet{member: member{id, "puppet"}, rig: g}
 	hello := check(json.Marshal(greeting{Member: p.member, Peers: []string{"n1", "n2", "n3"}}))(g)
 	p.transport = transport.New(transport.Config{
-		Node: id, Cluster: DefaultCluster, Listener: listener, Peers: map[string]string{"n1": n1},
-		Greeting: func() []byte { return hello }, Host: host.Host{}.OrReal(), Logger: slog.New(slog.DiscardHandler),
+		Node: id, Cluster: DefaultCluster, Listener: listener, Admit: func(string, string) error { return nil },
+		Greeting: func(context.Context, []byte) []byte { return hello }, Host: host.Host{}.OrReal(), Logger: slog.New(slog.DiscardHandler),
 	})
 	g.Cleanup(p.transport.Close)
+	p.transport.Suggest("n1", n1)
+	p.transport.Listen()
 	for _, kind := range []transport.Kind{transport.Append, transport.Vote, transport.PreVote, transport.Probe, transport.ReadIndex} {
 		p.transport.Handle(kind, func(request transport.Request) {
 			if held := p.held[kind].Load(); held != nil {
@@ -239,8 +241,8 @@ func (p *puppet) hold(kind transport.Kind) <-chan transport.Request {
 }
 
 func (p *puppet) message(kind transport.Kind, write func(*wire.Writer)) transport.Message {
-	sender := &Replica{engine: &Engine{self: p.member}, group: "diary"}
-	return sender.message(kind, p.rig.engine.self.serverID(), write)
+	sender := &Replica{self: p.member, group: "diary"}
+	return sender.message(kind, p.rig.self.serverID(), write)
 }
 
 func (p *puppet) ask(kind transport.Kind, write func(*wire.Writer)) ([]byte, error) {
@@ -265,7 +267,7 @@ type position struct{ index, term uint64 }
 
 func appending(term uint64, after position, commit uint64, entries []*raft.Log) func(*wire.Writer) {
 	return func(w *wire.Writer) {
-		m := (&Replica{engine: &Engine{}}).appendMessage("", &raft.AppendEntriesRequest{
+		m := new(Replica).appendMessage("", &raft.AppendEntriesRequest{
 			Term: term, PrevLogEntry: after.index, PrevLogTerm: after.term, LeaderCommitIndex: commit, Entries: entries,
 		})
 		body := wire.Read(m.Body)

@@ -14,7 +14,7 @@ import (
 // node with a new data directory cannot be taken for the one that it replaced.
 func (r *Replica) message(kind transport.Kind, to raft.ServerID, write func(*wire.Writer)) transport.Message {
 	w := make(wire.Writer, 0, 96)
-	w.Text(string(r.engine.self.serverID()))
+	w.Text(string(r.self.serverID()))
 	w.Text(string(to))
 	write(&w)
 	return transport.Message{Kind: kind, Group: r.group, Body: w}
@@ -28,10 +28,12 @@ type peerCall struct {
 }
 
 func (e *Engine) servePeers() {
+	e.transport.Handle(transport.Procedure, e.serveProcedure)
 	for kind, serve := range map[transport.Kind]func(*Replica, peerCall){
 		transport.Append:    (*Replica).enqueueRPC,
 		transport.Vote:      (*Replica).enqueueRPC,
 		transport.PreVote:   (*Replica).enqueueRPC,
+		transport.Campaign:  (*Replica).enqueueRPC,
 		transport.Snapshot:  (*Replica).enqueueSnapshotStep,
 		transport.Probe:     (*Replica).serveProbe,
 		transport.ReadIndex: (*Replica).serveReadIndex,
@@ -50,17 +52,20 @@ func (e *Engine) addressee(request transport.Request) (*Replica, peerCall, error
 	body := wire.Read(request.Body)
 	from, to := raft.ServerID(body.Text()), raft.ServerID(body.Text())
 	r := e.replica(request.Group)
-	switch {
-	case to != e.self.serverID() || nodeOf(from) != request.From:
-		return nil, peerCall{}, fmt.Errorf("a call from %s to %s has reached %s", from, to, e.self.serverID())
-	case r == nil:
+	if r == nil {
 		return nil, peerCall{}, fmt.Errorf("group %s is not registered here", request.Group)
 	}
-	return r, peerCall{Request: request, from: from, body: body}, r.notRunning()
+	if err := r.notRunning(); err != nil {
+		return nil, peerCall{}, err
+	}
+	if to != r.self.serverID() || nodeOf(from) != request.From {
+		return nil, peerCall{}, fmt.Errorf("a call from %s to %s has reached %s", from, to, r.self.serverID())
+	}
+	return r, peerCall{Request: request, from: from, body: body}, nil
 }
 
 func headerOf(sender raft.ServerID) raft.RPCHeader {
-	return raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(sender), Addr: []byte(nodeOf(sender))}
+	return raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(sender), Addr: []byte(sender)}
 }
 
 func isHeartbeat(request *raft.AppendEntriesRequest) bool {
@@ -131,16 +136,20 @@ func decodeAppendResponse(data []byte) (raft.AppendEntriesResponse, error) {
 }
 
 // candidacy is a request for a vote or a pre-vote.
-type candidacy struct{ term, lastIndex, lastTerm uint64 }
+type candidacy struct {
+	term, lastIndex, lastTerm uint64
+	invited                   bool // by the leader, so that its followers need not wait for it to fall silent
+}
 
 func (c candidacy) write(w *wire.Writer) {
 	w.Uint(c.term)
 	w.Uint(c.lastIndex)
 	w.Uint(c.lastTerm)
+	w.Bool(c.invited)
 }
 
 func readCandidacy(r *wire.Reader) (candidacy, error) {
-	c := candidacy{r.Uint(), r.Uint(), r.Uint()}
+	c := candidacy{r.Uint(), r.Uint(), r.Uint(), r.Bool()}
 	return c, r.End()
 }
 

@@ -40,7 +40,7 @@ func (r *Replica) holds(index, term uint64) bool {
 func alignLog(log *wal.Log, snapshot snapshots.Info) error {
 	first, last := log.Bounds()
 	if last == 0 || first > max(snapshot.Index, 1) {
-		return fmt.Errorf("the data directory is damaged: the log holds entries %d to %d, and the snapshot ends at %d", first, last, snapshot.Index)
+		return fmt.Errorf("%w: the log holds entries %d to %d, and the snapshot ends at %d", errDamaged, first, last, snapshot.Index)
 	}
 	if term, _ := log.Term(snapshot.Index); term == snapshot.Term {
 		return nil

@@ -134,7 +134,7 @@ func TestTrap4FollowerCommitsOnlyWhatWasMatched(t *testing.T) {
 
 func TestTrap5TornVoteGrantsNothing(t *testing.T) {
 	g := newRig(t)
-	if !g.n2.getsVote(candidacy{2, 1, firstTerm}) {
+	if !g.n2.getsVote(candidacy{2, 1, firstTerm, false}) {
 		t.Fatal("n2 did not get a vote that it was due")
 	}
 	g.n3.append(3, start, 0, script(2, 3, "open", "a"))
@@ -142,16 +142,16 @@ func TestTrap5TornVoteGrantsNothing(t *testing.T) {
 	g.ok(g.stable.SetUint64([]byte(keyTerm), 4))
 	g.ok(g.stable.SetUint64([]byte(keyVoteTerm), 4))
 	g.restart()
-	if g.n2.getsVote(candidacy{4, 1, firstTerm}) {
+	if g.n2.getsVote(candidacy{4, 1, firstTerm, false}) {
 		t.Fatal("n2 got a vote with a log that lacks entries")
 	}
 }
 
 func TestVoteIsRememberedAcrossARestart(t *testing.T) {
 	g := newRig(t)
-	first := g.n2.getsVote(candidacy{2, 1, firstTerm})
+	first := g.n2.getsVote(candidacy{2, 1, firstTerm, false})
 	g.restart()
-	if second, again := g.n3.getsVote(candidacy{2, 1, firstTerm}), g.n2.getsVote(candidacy{2, 1, firstTerm}); !first || second || !again {
+	if second, again := g.n3.getsVote(candidacy{2, 1, firstTerm, false}), g.n2.getsVote(candidacy{2, 1, firstTerm, false}); !first || second || !again {
 		t.Fatalf("votes for n2, n3 and n2 in one term: %v, %v, %v", first, second, again)
 	}
 }
@@ -182,7 +182,7 @@ func TestEntriesThatWouldPanicRaftAreRefused(t *testing.T) {
 
 func TestCallForAnotherIncarnationIsRefused(t *testing.T) {
 	g := newRig(t)
-	sender := &Replica{engine: &Engine{self: g.n2.member}, group: "diary"}
+	sender := &Replica{self: g.n2.member, group: "diary"}
 	request := sender.message(transport.Probe, member{"n1", "former"}.serverID(), func(w *wire.Writer) { w.Bool(false) })
 	if _, err := g.n2.transport.Ask(t.Context(), "n1", request); err == nil || !strings.Contains(err.Error(), "n1@former") {
 		t.Fatalf("got %v", err)
@@ -192,7 +192,7 @@ func TestCallForAnotherIncarnationIsRefused(t *testing.T) {
 func TestFailingStableStoreHaltsOnlyTheReplica(t *testing.T) {
 	g := newRig(t)
 	g.ok(g.engine.bolt.Close())
-	if _, err := g.n2.ask(transport.Vote, candidacy{2, 1, firstTerm}.write); err == nil {
+	if _, err := g.n2.ask(transport.Vote, candidacy{2, 1, firstTerm, false}.write); err == nil {
 		t.Fatal("a vote that could not be stored was answered")
 	}
 	await(g, g.exited)

@@ -5,7 +5,8 @@ import (
 	"time"
 )
 
-// watch stops the replica if the shared log fails or the processor hangs. It
+// watch stops the replica if it loses its seat, the shared log fails or the
+// processor hangs. It
 // counts ticks, not time, so that a paused process is not taken for a hang.
 func (r *Replica) watch() error {
 	const ticks = 8
@@ -14,7 +15,13 @@ func (r *Replica) watch() error {
 	var lastStep uint64
 	stuck := 0
 	for stuck < ticks {
+		known := r.engine.known.Load()
+		if self, _ := known.seatOf(r.group, r.engine.self); self != r.self {
+			return ErrReload
+		}
 		select {
+		case <-known.outdated:
+			continue
 		case <-r.ctx.Done():
 			return nil
 		case <-r.wal.Failed():

@@ -110,7 +110,7 @@ func (d *Def[S]) useDefaultSnapshot() {
 	if err := checkState(reflect.TypeFor[S]()); err != nil {
 		d.mistakes = append(d.mistakes, fmt.Errorf("the default snapshot cannot hold %w", err))
 	}
-	d.snapshots = append(d.snapshots, stateSnapshot[S]{stateOperation, captureState[S], loadState[S]})
+	d.snapshots = append(d.snapshots, stateSnapshot[S]{stateOperation, captureState[S], loadState[S], true})
 }
 
 // Describe implements [Definition]. Nothing can be added afterwards.

@@ -1,6 +1,10 @@
 package snapshots
 
-import "fmt"
+import (
+	"archive/zip"
+	"fmt"
+	"io"
+)
 
 // Captured is frozen state that waits for [Store.Save].
 type Captured struct {
@@ -32,4 +36,19 @@ func Capture(ops []Operation) (Captured, error) {
 		c.saves = append(c.saves, save)
 	}
 	return c, nil
+}
+
+// Checksum sums up the names and contents of the files, and stores nothing.
+func (c Captured) Checksum() (uint64, error) {
+	b := &builder{archive: zip.NewWriter(io.Discard), paths: pathSet{}}
+	for i, name := range c.names {
+		if err := b.run(name, c.saves[i]); err != nil {
+			return 0, fmt.Errorf("save %q: %w", name, err)
+		}
+	}
+	var all digest
+	for _, e := range b.manifest.Files {
+		all.add(fmt.Appendln(nil, e.path(), e.Meta, e.digest))
+	}
+	return all.CRC64, nil
 }

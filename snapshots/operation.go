@@ -11,6 +11,9 @@ type Operation struct {
 	Capture func() (Save, error)
 	// Load fills a new processor, before its first command or query.
 	Load func(*Reader) error
+	// Canonical says that equal states always give equal files, none of them
+	// linked. Replicas compare the checksums of such operations, and of no other.
+	Canonical bool
 }
 
 // Save writes captured state. It runs beside later commands. If the snapshot

@@ -59,6 +59,9 @@ func (w *Writer) Link(name, path string, meta map[string]string) error {
 	if err != nil {
 		return err
 	}
+	if w.builder.draft == nil {
+		return w.fail(errors.New("a canonical operation cannot link files"))
+	}
 	return w.fail(w.builder.link(e, path))
 }
 

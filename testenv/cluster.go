@@ -35,12 +35,13 @@ type Cluster struct {
 	t       testing.TB
 	config  Config
 	dir     string
-	ids     []string
 	network *network
 	log     logTail
 
 	recording sync.WaitGroup
 	mu        sync.Mutex
+	ids       []string                // the founders, and then those that joined
+	sponsors  map[string]string       // through whom each of the latter joined
 	nodes     map[string]*troupe.Node // those that run
 	events    []events.RaftEvent
 }
@@ -58,7 +59,7 @@ func Start(t testing.TB, config Config) *Cluster {
 
 // New returns a cluster none of whose nodes has been started.
 func New(t testing.TB, config Config) *Cluster {
-	c := &Cluster{t: t, config: config, dir: t.TempDir(), network: newNetwork(), nodes: map[string]*troupe.Node{}}
+	c := &Cluster{t: t, config: config, dir: t.TempDir(), network: newNetwork(), sponsors: map[string]string{}, nodes: map[string]*troupe.Node{}}
 	for i := range cmp.Or(config.Nodes, 3) {
 		c.ids = append(c.ids, fmt.Sprint("n", i+1))
 	}
@@ -75,7 +76,22 @@ func New(t testing.TB, config Config) *Cluster {
 }
 
 // IDs lists the nodes, running or not.
-func (c *Cluster) IDs() []string { return slices.Clone(c.ids) }
+func (c *Cluster) IDs() []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.ids)
+}
+
+// Join starts one more node, which joins through a running one. It does not wait.
+func (c *Cluster) Join() *troupe.Node {
+	c.t.Helper()
+	sponsor := c.Nodes()[0].ID()
+	c.mu.Lock()
+	id := fmt.Sprint("n", len(c.ids)+1)
+	c.ids, c.sponsors[id] = append(c.ids, id), sponsor
+	c.mu.Unlock()
+	return c.Start(id)
+}
 
 // Dir is a node's data directory.
 func (c *Cluster) Dir(id string) string { return filepath.Join(c.dir, id) }
@@ -92,8 +108,12 @@ func (c *Cluster) Start(id string, definitions ...processors.Definition) *troupe
 		ID: id, Dir: c.Dir(id), Listener: listener, Peers: map[string]string{},
 		Logger: slog.New(slog.NewTextHandler(&c.log, nil)),
 	}
-	for _, peer := range c.ids {
-		config.Peers[peer] = nameOf(peer)
+	if sponsor, joins := c.sponsors[id]; joins {
+		config.Join, config.Advertise = nameOf(sponsor), nameOf(id)
+	} else {
+		for _, peer := range c.ids[:len(c.ids)-len(c.sponsors)] {
+			config.Peers[peer] = nameOf(peer)
+		}
 	}
 	config.Host.Dial = c.network.dialer(id)
 	if c.config.Configure != nil {
@@ -148,7 +168,7 @@ func (c *Cluster) Node(id string) *troupe.Node {
 // Nodes returns the running nodes, by id. Any goroutine may call it.
 func (c *Cluster) Nodes() []*troupe.Node {
 	var running []*troupe.Node
-	for _, id := range c.ids {
+	for _, id := range c.IDs() {
 		if node := c.Node(id); node != nil {
 			running = append(running, node)
 		}

@@ -46,7 +46,7 @@ func (c *Cluster) Leader(group string) (leader *troupe.Node) {
 	c.t.Helper()
 	Eventually(c.t, func() error {
 		for _, leader = range c.Nodes() {
-			if leader.IsLeader(group) && len(c.followers(group, leader))+1 > len(c.ids)/2 {
+			if leader.IsLeader(group) && len(c.followers(group, leader))+1 > len(metadata(leader, group).Members)/2 {
 				return nil
 			}
 		}
@@ -71,7 +71,7 @@ func (c *Cluster) Follower(group string) (follower *troupe.Node) {
 
 func (c *Cluster) followers(group string, leader *troupe.Node) []*troupe.Node {
 	return slices.DeleteFunc(c.Nodes(), func(node *troupe.Node) bool {
-		follows := slices.ContainsFunc(node.Groups(), func(g events.Group) bool { return g.Group == group && g.Leader == leader.ID() })
+		follows := metadata(node, group).Leader == leader.ID() && slices.Contains(metadata(leader, group).Members, node.ID())
 		return node == leader || !follows || c.network.isCut(node.ID(), leader.ID())
 	})
 }
@@ -89,4 +89,28 @@ func (c *Cluster) Event(matches func(events.RaftEvent) bool) (found events.RaftE
 		return nil
 	})
 	return found
+}
+
+func metadata(node *troupe.Node, group string) events.Group {
+	all := node.Groups()
+	if i := slices.IndexFunc(all, func(g events.Group) bool { return g.Group == group }); i >= 0 {
+		return all[i]
+	}
+	return events.Group{}
+}
+
+// Settle waits until every running node is in the cluster and ready, and no
+// group is on the move.
+func (c *Cluster) Settle() {
+	c.t.Helper()
+	c.WaitReady()
+	Eventually(c.t, func() error {
+		all, err := c.Nodes()[0].Admin().Members(c.t.Context(), "")
+		for _, group := range all {
+			if group.Moving || group.Leader == "" {
+				return fmt.Errorf("%s has not settled: %+v", group.Group, group)
+			}
+		}
+		return err
+	})
 }

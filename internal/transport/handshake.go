@@ -14,21 +14,22 @@ import (
 const (
 	magic            = "TROUPE"
 	handshakeTimeout = 2 * time.Second
-	maxHello         = 64 << 10
+	maxHello         = 16 << 20 // A greeting lists every group.
 )
 
 // hello is what each end says first.
 type hello struct {
-	cluster   string
-	clusterID string // empty from a dialer that wants only the greeting
-	from, to  string
-	refusal   string // why the acceptor hangs up
-	greeting  []byte
+	cluster              string
+	clusterID            string // empty from a dialer that wants only the greeting
+	from, to             string
+	incarnation, address string // the dialer's
+	refusal              string // why the acceptor hangs up
+	greeting             []byte
 }
 
 func writeHello(socket net.Conn, h hello) error {
 	var w wire.Writer
-	for _, text := range []string{h.cluster, h.clusterID, h.from, h.to, h.refusal} {
+	for _, text := range []string{h.cluster, h.clusterID, h.from, h.to, h.incarnation, h.address, h.refusal} {
 		w.Text(text)
 	}
 	w.Bytes(h.greeting)
@@ -49,7 +50,10 @@ func readHello(socket io.Reader) (hello, error) {
 		return hello{}, err
 	}
 	r := wire.Read(f.body)
-	h := hello{cluster: r.Text(), clusterID: r.Text(), from: r.Text(), to: r.Text(), refusal: r.Text(), greeting: r.Bytes()}
+	h := hello{
+		cluster: r.Text(), clusterID: r.Text(), from: r.Text(), to: r.Text(),
+		incarnation: r.Text(), address: r.Text(), refusal: r.Text(), greeting: r.Bytes(),
+	}
 	return h, r.End()
 }
 
@@ -66,7 +70,8 @@ func bounded(ctx context.Context, socket net.Conn, handshake func() (hello, erro
 }
 
 // dial connects to a peer and returns its hello.
-func (t *Transport) dial(ctx context.Context, peer, address, clusterID string) (net.Conn, hello, error) {
+func (t *Transport) dial(ctx context.Context, address string, ours hello) (net.Conn, hello, error) {
+	ours.cluster, ours.from, ours.incarnation, ours.address = t.config.Cluster, t.config.Node, t.config.Incarnation, t.config.Address
 	dialing, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
 	socket, err := t.config.Host.Dial(dialing, address)
@@ -74,7 +79,6 @@ func (t *Transport) dial(ctx context.Context, peer, address, clusterID string) (
 		return nil, hello{}, err
 	}
 	theirs, err := bounded(ctx, socket, func() (hello, error) {
-		ours := hello{cluster: t.config.Cluster, clusterID: clusterID, from: t.config.Node, to: peer}
 		if err := writeHello(socket, ours); err != nil {
 			return hello{}, err
 		}
@@ -85,7 +89,7 @@ func (t *Transport) dial(ctx context.Context, peer, address, clusterID string) (
 		return theirs, err
 	})
 	if err != nil {
-		return nil, hello{}, fmt.Errorf("%s at %s: %w", peer, address, err)
+		return nil, hello{}, fmt.Errorf("%s: %w", address, err)
 	}
 	return socket, theirs, nil
 }
@@ -100,7 +104,12 @@ func (t *Transport) welcome(socket net.Conn) (hello, error) {
 		if refusal := t.objection(theirs); refusal != "" {
 			return hello{}, errors.Join(errors.New(refusal), writeHello(socket, hello{refusal: refusal}))
 		}
-		return theirs, writeHello(socket, hello{greeting: t.config.Greeting()})
+		if theirs.clusterID != "" {
+			return theirs, writeHello(socket, hello{})
+		}
+		ctx, cancel := context.WithTimeout(t.ctx, handshakeTimeout/2)
+		defer cancel()
+		return theirs, writeHello(socket, hello{greeting: t.config.Greeting(ctx, theirs.greeting)})
 	})
 }
 
@@ -109,13 +118,20 @@ func (t *Transport) objection(theirs hello) string {
 	switch {
 	case theirs.cluster != t.config.Cluster:
 		return fmt.Sprintf("node %s is in cluster %q, not %q", node, t.config.Cluster, theirs.cluster)
-	case theirs.to != node:
+	case theirs.to != node && theirs.to != "":
 		return fmt.Sprintf("this address belongs to node %s, not %s", node, theirs.to)
-	case theirs.clusterID == "" || theirs.clusterID == clusterID:
+	case theirs.clusterID == "":
 		return ""
 	case clusterID == "":
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.caller = theirs.address
 		return fmt.Sprintf("node %s has not joined a cluster yet", node)
-	default:
+	case theirs.clusterID != clusterID:
 		return fmt.Sprintf("node %s has the data of another cluster (id %s, not %s)", node, clusterID, theirs.clusterID)
 	}
+	if err := t.config.Admit(theirs.from, theirs.incarnation); err != nil {
+		return err.Error()
+	}
+	return ""
 }

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"sync"
@@ -20,10 +21,12 @@ const (
 // link is this node's way to one peer. It keeps a connection open, and pairs
 // replies with calls.
 type link struct {
-	transport     *Transport
-	peer, address string
-	redial        chan struct{} // cuts a pause short: the peer has shown itself
-	reading       atomic.Pointer[clockReading]
+	transport *Transport
+	peer      string
+	ctx       context.Context
+	end       context.CancelCauseFunc
+	redial    chan struct{} // cuts a pause short: there is news of the peer
+	reading   atomic.Pointer[clockReading]
 
 	mu      sync.Mutex
 	conn    *conn // nil while down
@@ -38,15 +41,18 @@ type clockReading struct {
 	at   time.Duration
 }
 
-func (l *link) maintain(clusterID string) {
+func (l *link) maintain() {
 	t := l.transport
-	reported, downSince := "", time.Now()
+	warned, downSince := time.Time{}, time.Now()
 	for pause := minRedial; ; pause = min(2*pause, maxRedial) {
-		socket, _, err := t.dial(t.ctx, l.peer, l.address, clusterID)
-		if err == nil {
+		address := t.Address(l.peer)
+		socket, _, err := t.dial(l.ctx, address, hello{clusterID: t.clusterID(), to: l.peer})
+		if err != nil {
+			t.demote(l.peer, address)
+		} else {
 			t.config.Logger.Debug("connected to peer", "peer", l.peer)
-			pause, reported = minRedial, ""
-			c := newConn(t.ctx, socket, t.config.Host.Clock)
+			pause, warned = minRedial, time.Time{}
+			c := newConn(l.ctx, socket, t.config.Host.Clock)
 			l.mu.Lock()
 			l.conn = c
 			l.mu.Unlock()
@@ -54,12 +60,12 @@ func (l *link) maintain(clusterID string) {
 			downSince = time.Now()
 		}
 		l.disconnect(err)
-		if t.ctx.Err() == nil && time.Since(downSince) > quietOutage && err.Error() != reported {
-			reported = err.Error()
+		if l.ctx.Err() == nil && time.Since(downSince) > quietOutage && time.Since(warned) > time.Minute {
+			warned = time.Now()
 			t.config.Logger.Warn("no connection to peer", "peer", l.peer, "error", err)
 		}
 		select {
-		case <-t.ctx.Done():
+		case <-l.ctx.Done():
 			return
 		case <-l.redial:
 		case <-time.After(pause):

@@ -65,13 +65,16 @@ func (t *Transport) serve(socket net.Conn) {
 	if theirs.clusterID == "" {
 		return
 	}
-	if l, ok := t.links[theirs.from]; ok {
-		select {
-		case l.redial <- struct{}{}:
-		default:
-		}
-	}
 	c := newConn(t.ctx, socket, t.config.Host.Clock)
+	t.mu.Lock()
+	t.inbound[c] = theirs
+	t.prefer(theirs.from, theirs.address)
+	t.mu.Unlock()
+	defer func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		delete(t.inbound, c)
+	}()
 	err = c.run(func(f frame) error {
 		switch f.typ {
 		case frameBeat:

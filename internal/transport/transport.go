@@ -6,11 +6,8 @@ package transport
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"maps"
 	"net"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -33,6 +30,8 @@ const (
 	Read
 	Locate
 	Announcement
+	Campaign
+	Procedure
 )
 
 // Message is the content of a call.
@@ -46,56 +45,53 @@ type Message struct {
 
 // Config configures a Transport.
 type Config struct {
-	Node, Cluster string
-	// Listener is closed with the Transport. It is nil on a node without peers.
+	Node, Incarnation, Cluster string
+	// Address is where peers can reach Listener.
+	Address string
+	// Listener is closed with the Transport. It is nil on a node that has no port.
 	Listener net.Listener
-	// Peers maps the ids of the other nodes to their addresses.
-	Peers map[string]string
-	// Greeting returns what a peer's Greet gets.
-	Greeting func() []byte
-	Host     host.Host
-	Logger   *slog.Logger
+	// Greeting answers another node's Greet, within a second.
+	Greeting func(ctx context.Context, request []byte) []byte
+	// Admit says why a node with the right cluster id may not connect, if so.
+	Admit  func(node, incarnation string) error
+	Host   host.Host
+	Logger *slog.Logger
 }
 
 // Transport is one node's end of all peer traffic.
 type Transport struct {
-	config   Config
-	ctx      context.Context
-	cancel   context.CancelCauseFunc
-	running  sync.WaitGroup
-	links    map[string]*link
-	joined   atomic.Pointer[string]
-	handlers [256]atomic.Pointer[Handler]
-
+	config    Config
+	ctx       context.Context
+	cancel    context.CancelCauseFunc
+	running   sync.WaitGroup
+	joined    atomic.Pointer[string]
+	handlers  [256]atomic.Pointer[Handler]
 	announced sync.Map // of strings
+
+	mu        sync.RWMutex
+	links     map[string]*link
+	addresses map[string][]string // by peer, the likeliest first
+	inbound   map[*conn]hello
+	caller    string
 }
 
-// New starts a Transport that exchanges only greetings until Join.
+// New makes a Transport. From Listen it exchanges greetings, and from Join calls.
 func New(config Config) *Transport {
-	t := &Transport{config: config, links: map[string]*link{}}
+	t := &Transport{config: config, links: map[string]*link{}, addresses: map[string][]string{}, inbound: map[*conn]hello{}}
 	t.ctx, t.cancel = context.WithCancelCause(context.Background())
-	for peer, address := range config.Peers {
-		t.links[peer] = &link{
-			transport: t, peer: peer, address: address,
-			redial:  make(chan struct{}, 1),
-			down:    errors.New("not connected yet"),
-			pending: map[uint64]func([]byte, error){},
-		}
-	}
 	t.Handle(Announcement, t.serveAnnouncement)
-	if config.Listener != nil {
-		t.running.Go(t.accept)
-	}
 	return t
 }
 
-// Join connects to the peers that share clusterID. Call it once, before Close.
-func (t *Transport) Join(clusterID string) {
-	t.joined.Store(&clusterID)
-	for _, l := range t.links {
-		t.running.Go(func() { l.maintain(clusterID) })
+// Listen starts to answer other nodes.
+func (t *Transport) Listen() {
+	if t.config.Listener != nil {
+		t.running.Go(t.accept)
 	}
 }
+
+// Join sets the cluster id that peers must share.
+func (t *Transport) Join(clusterID string) { t.joined.Store(&clusterID) }
 
 func (t *Transport) clusterID() string {
 	if id := t.joined.Load(); id != nil {
@@ -107,26 +103,10 @@ func (t *Transport) clusterID() string {
 // Handle sets the Handler for one Kind.
 func (t *Transport) Handle(kind Kind, handler Handler) { t.handlers[kind].Store(&handler) }
 
-// Peers returns the ids of the other nodes, sorted.
-func (t *Transport) Peers() []string { return slices.Sorted(maps.Keys(t.links)) }
-
-// Address returns where a peer is dialled, or "" if there is no such peer.
-func (t *Transport) Address(peer string) string { return t.config.Peers[peer] }
-
-func (t *Transport) link(peer string) (*link, error) {
-	if l, ok := t.links[peer]; ok {
-		return l, nil
-	}
-	return nil, fmt.Errorf("no address is known for node %s", peer)
-}
-
-// Greet returns a peer's greeting, whichever cluster id it has, if any.
-func (t *Transport) Greet(ctx context.Context, peer string) ([]byte, error) {
-	l, err := t.link(peer)
-	if err != nil {
-		return nil, err
-	}
-	socket, theirs, err := t.dial(ctx, peer, l.address, "")
+// Greet returns the greeting of the node at address, whichever cluster id it
+// has, if any. Unless peer is empty, that must be its id.
+func (t *Transport) Greet(ctx context.Context, peer, address string, request []byte) ([]byte, error) {
+	socket, theirs, err := t.dial(ctx, address, hello{to: peer, greeting: request})
 	if err != nil {
 		return nil, err
 	}
@@ -172,8 +152,8 @@ func (t *Transport) Ask(ctx context.Context, peer string, m Message) ([]byte, er
 // ClockOffset is how far a connected peer's wall clock is ahead of ours, give
 // or take the link's delay.
 func (t *Transport) ClockOffset(peer string) (offset time.Duration, known bool) {
-	l, ok := t.links[peer]
-	if !ok {
+	l, err := t.link(peer)
+	if err != nil {
 		return 0, false
 	}
 	reading := l.reading.Load()
@@ -186,7 +166,9 @@ func (t *Transport) ClockOffset(peer string) (offset time.Duration, known bool) 
 
 // Close fails the calls in flight and waits for every connection to end.
 func (t *Transport) Close() {
+	t.mu.Lock()
 	t.cancel(errors.New("the node is closing"))
+	t.mu.Unlock()
 	if t.config.Listener != nil {
 		_ = t.config.Listener.Close()
 	}

@@ -31,8 +31,10 @@ func listen(t *testing.T) net.Listener {
 
 func start(t *testing.T, config Config, clusterID string) *Transport {
 	config.Host, config.Logger = config.Host.OrReal(), slog.New(slog.DiscardHandler)
-	config.Greeting = func() []byte { return []byte("hello from " + config.Node) }
+	config.Greeting = func(context.Context, []byte) []byte { return []byte("hello from " + config.Node) }
+	config.Admit = func(string, string) error { return nil }
 	transport := New(config)
+	transport.Listen()
 	t.Cleanup(transport.Close)
 	if clusterID != "" {
 		transport.Join(clusterID)
@@ -41,7 +43,10 @@ func start(t *testing.T, config Config, clusterID string) *Transport {
 }
 
 func caller(t *testing.T, server net.Listener) *Transport {
-	return start(t, Config{Node: "a", Cluster: "c", Peers: map[string]string{"b": server.Addr().String()}}, "id")
+	a := start(t, Config{Node: "a", Cluster: "c"}, "id")
+	a.Suggest("b", server.Addr().String())
+	a.SetPeers([]string{"b"})
+	return a
 }
 
 // awaitCall repeats a call until its error, or nil, has the given text.
@@ -123,7 +128,7 @@ func TestOnlyThePeerOfThisClusterIsAccepted(t *testing.T) {
 		start(t, Config{Node: server.node, Cluster: server.cluster, Listener: listener}, server.id)
 		a := caller(t, listener)
 		awaitCall(t, a, want)
-		greeting, _ := a.Greet(t.Context(), "b")
+		greeting, _ := a.Greet(t.Context(), "b", listener.Addr().String(), nil)
 		if greets := server.node == "b" && server.cluster == "c"; greets != (string(greeting) == "hello from b") {
 			t.Errorf("%s: the greeting is %q", want, greeting)
 		}

@@ -29,7 +29,7 @@ var (
 	// List reads a page of keys, in byte order.
 	List = processors.Query(definition, "list", (*store).list)
 
-	_ = processors.Snapshot(definition, "items", (*store).capture, (*store).load)
+	_ = processors.Snapshot(definition, "items", (*store).capture, (*store).load, processors.Canonical)
 )
 
 // The reasons for which a write is rejected. A rejected write changes nothing.

@@ -1,0 +1,65 @@
+package groups
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// addressesOf lists where the other nodes of d may be.
+func (e *Engine) addressesOf(d *directory) (addresses []string) {
+	for _, id := range d.nodeIDs() {
+		if id != e.self.Node {
+			addresses = append(addresses, e.config.Peers[id], d.Nodes[id].Address)
+		}
+	}
+	return slices.DeleteFunc(slices.Compact(append(addresses, e.config.Join)), func(a string) bool { return a == "" })
+}
+
+// peersCarryOn reports whether the cluster has a catalogue quorum without this
+// node. It allows for an election, since this node may have been that leader.
+func (e *Engine) peersCarryOn(ctx context.Context, c *charter, d *directory) bool {
+	e.transport = e.newTransport(nil)
+	defer e.transport.Close()
+	ctx, cancel := context.WithTimeout(ctx, 10*e.config.ElectionTimeout)
+	defer cancel()
+	for addresses := e.addressesOf(d); len(addresses) > 0 && pause(ctx, 50*time.Millisecond) == nil; {
+		for _, address := range addresses {
+			if g, err := e.greet(ctx, "", address, inquiry{Quorum: true}); err == nil && g.Charter != nil && g.Charter.ID == c.ID && g.Refusal == "" {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// startAfresh makes the node one that has lost its disk, with its data set aside.
+// The new identity comes first, so that the old one never meets an empty log.
+func (e *Engine) startAfresh(old identity) (identity, error) {
+	id := old
+	if old.Charter != nil {
+		id = identity{Member: newMember(old.Member.Node), Cluster: old.Cluster, Readmit: true}
+		if err := storeValue(e.bolt, identityKey, id); err != nil {
+			return id, err
+		}
+	}
+	if _, err := e.config.setAside(walDir, snapshotsDir, stateDir); err != nil {
+		return id, err
+	}
+	return id, storeValue(e.bolt, ballotsKey, map[string]ballot{})
+}
+
+func (e *Engine) seekFormerCluster(ctx context.Context) (g greeting, obstacle error) {
+	obstacle = errors.New("no peer is known")
+	for _, address := range append(e.addressesOf(e.formerCluster), e.transport.Caller()) {
+		if address == "" {
+			continue
+		}
+		if g, obstacle = e.apply(ctx, address); obstacle == nil {
+			return g, nil
+		}
+	}
+	return g, fmt.Errorf("its data was set aside as damaged, and it waits to be taken back: %w", obstacle)
+}

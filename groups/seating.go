@@ -1,0 +1,127 @@
+package groups
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/troupe/troupe/internal/wal"
+	"github.com/troupe/troupe/processors"
+)
+
+// Vet refuses a definition that contradicts what this node knows of it.
+func (e *Engine) Vet(spec processors.Spec) error {
+	d := e.directory()
+	if d == nil || d.Shards[spec.Name] == 0 || d.Shards[spec.Name] == spec.Shards {
+		return nil
+	}
+	return processors.Invalid.Errorf("%s was created with %d shards and cannot change to %d", spec.Name, d.Shards[spec.Name], spec.Shards)
+}
+
+// takeSeat waits until the directory gives this node a seat in the group, and
+// makes the stores that seat's. It reports whether they are new.
+func (r *Replica) takeSeat() (g groupRecord, fresh bool, err error) {
+	e := r.engine
+	if err := r.awaitGroup(); err != nil {
+		return g, false, err
+	}
+	for {
+		known := e.known.Load()
+		self, seated := known.seatOf(r.group, e.self)
+		r.dormant.Store(!seated)
+		if fresh = e.ballots.get(r.group).Seat != self.Incarnation; fresh {
+			if err := r.clearStores(known.Groups[r.group], self); err != nil {
+				return g, false, err
+			}
+		}
+		if seated {
+			r.self = self
+			return known.Groups[r.group], fresh, nil
+		}
+		if !known.has(e.self) && r.group == CatalogueGroup {
+			r.report(errRetired(e.self.Node))
+		}
+		signal(e.unseated)
+		select {
+		case <-known.outdated:
+		case <-r.ctx.Done():
+			return g, false, context.Cause(r.ctx)
+		}
+	}
+}
+
+// awaitGroup returns once the group is in this node's directory. One that is
+// there already needs no catalogue quorum.
+func (r *Replica) awaitGroup() error {
+	e, spec := r.engine, r.config.Spec
+	if r.group == CatalogueGroup {
+		return e.enter(r.ctx, r.report)
+	}
+	if known := e.known.Load(); known.directory == nil {
+		select {
+		case <-known.outdated:
+		case <-r.ctx.Done():
+			return context.Cause(r.ctx)
+		}
+	}
+	// The shards of one definition share one visit to the catalogue.
+	turn, _ := e.declaring.LoadOrStore(spec.Name, new(sync.Mutex))
+	turn.(*sync.Mutex).Lock()
+	defer turn.(*sync.Mutex).Unlock()
+	for e.directory().Shards[spec.Name] == 0 {
+		err := declare.submit(r.ctx, e, declaration{Definition: spec.Name, Shards: spec.Shards, Version: spec.Version})
+		if err == nil {
+			break
+		}
+		if errors.Is(err, processors.Rejected) {
+			return err
+		}
+		if stopped := pause(r.ctx, 100*time.Millisecond); stopped != nil {
+			return stopped
+		}
+		r.report(fmt.Errorf("the catalogue has not created this group yet: %w", err))
+	}
+	return e.Vet(spec)
+}
+
+// clearStores removes what an earlier seat left, and starts the log of self, if
+// that is a member. The ballot is the commit point: a crash before it just
+// repeats the work. (Raft's own bootstrap is two writes with nothing to tie them.)
+func (r *Replica) clearStores(g groupRecord, self member) error {
+	e, fsys := r.engine, r.engine.config.Host.FS
+	shared, err := e.workingWAL()
+	if err != nil {
+		return err
+	}
+	log := shared.Log(r.group)
+	if e.ballots.get(r.group).Seat == "" {
+		if _, last := log.Bounds(); last > 1 {
+			return fmt.Errorf("the log holds entries of %s, but %s does not know that group: they are from different times", r.group, boltFile)
+		}
+	} else if err := r.awaitDir(); err != nil {
+		return err
+	} else {
+		for _, parent := range []string{snapshotsDir, stateDir} {
+			parent = filepath.Join(e.config.Dir, parent)
+			if err := errors.Join(fsys.RemoveAll(filepath.Join(parent, r.group)), fsys.SyncDir(parent)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+		}
+	}
+	if self == (member{}) {
+		err = log.DropFrom(1)
+	} else {
+		err = log.Reset(wal.Entry{Index: 1, Term: firstTerm, Kind: uint8(raft.LogConfiguration), Data: raft.EncodeConfiguration(configurationOf(g.Founders))})
+	}
+	if err = errors.Join(err, log.Sync()); err != nil {
+		return err
+	}
+	r.applied.Store(0)
+	return e.ballots.put(r.group, ballot{Seat: self.Incarnation})
+}
