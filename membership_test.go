@@ -67,9 +67,10 @@ func members(t *testing.T, node *troupe.Node, name string) groups.GroupMembers {
 	return all[0]
 }
 
-// awaitMembers waits for the catalogue and Raft to agree on a group's members.
-func awaitMembers(t *testing.T, c *testenv.Cluster, name string, want ...string) {
+// awaitMembers waits for the catalogue and Raft to agree on kv's members.
+func awaitMembers(t *testing.T, c *testenv.Cluster, want ...string) {
 	t.Helper()
+	const name = "kv"
 	testenv.Eventually(t, func() error {
 		planned, actual := members(t, c.Nodes()[0], name), group(c.Leader(name), name).Members
 		if planned.Moving || !slices.Equal(actual, want) {
@@ -86,7 +87,7 @@ func TestClusterGrowsShrinksAndOutlivesItsFounder(t *testing.T) {
 	check := keepWriting(t, c)
 	c.Join()
 	c.Join()
-	awaitMembers(t, c, "kv", "n1", "n2", "n3")
+	awaitMembers(t, c, "n1", "n2", "n3")
 	for range 4 {
 		c.Join()
 	}
@@ -111,7 +112,7 @@ func TestClusterGrowsShrinksAndOutlivesItsFounder(t *testing.T) {
 	for _, id := range []string{"n1", "n2", "n3", "n4"} {
 		c.Stop(id)
 	}
-	awaitMembers(t, c, "kv", "n5", "n6", "n7")
+	awaitMembers(t, c, "n5", "n6", "n7")
 	check()
 }
 
@@ -126,7 +127,7 @@ func TestMaintenance(t *testing.T) {
 	equal(t, "read replicas", fmt.Sprint(members(t, c.Node("n1"), "kv").Learners), "[n5]")
 
 	succeeds(t, admin.SetMembers(ctx, "kv", []string{"n4"}, []string{"n2"}))
-	awaitMembers(t, c, "kv", "n2", "n4")
+	awaitMembers(t, c, "n2", "n4")
 	testenv.Eventually(t, func() error {
 		if _, err := os.Stat(filepath.Join(c.Dir("n3"), "snapshots", "kv")); err == nil {
 			return errors.New("n3 keeps the data of a group that it has left")
@@ -134,7 +135,7 @@ func TestMaintenance(t *testing.T) {
 		return nil
 	})
 	succeeds(t, admin.SetMembers(ctx, "kv", []string{"n1", "n2", "n3"}, nil))
-	awaitMembers(t, c, "kv", "n1", "n2", "n3")
+	awaitMembers(t, c, "n1", "n2", "n3")
 	for _, id := range []string{"n1", "n2", "n3"} {
 		succeeds(t, admin.Transfer(ctx, "kv", id))
 		equal(t, "leader", c.Leader("kv").ID(), id)
@@ -151,12 +152,12 @@ func TestMaintenance(t *testing.T) {
 	fails(t, c.Node("n5").Admin().Remove(ctx, "n1", "n2", "n3", "n4"), processors.Rejected, "no node would be left")
 
 	succeeds(t, admin.Drain(ctx, "n3"))
-	awaitMembers(t, c, "kv", "n1", "n2", "n4")
+	awaitMembers(t, c, "n1", "n2", "n4")
 	succeeds(t, admin.Activate(ctx, "n3"))
 	c.Stop("n2")
 	fails(t, admin.SetMembers(ctx, "kv", []string{"n1", "n2"}, nil), processors.Rejected, "would lose its quorum")
 	succeeds(t, admin.Replace(ctx, "n2", "n3"))
-	awaitMembers(t, c, "kv", "n1", "n3", "n4")
+	awaitMembers(t, c, "n1", "n3", "n4")
 	check()
 
 	// A node that was removed while it was down learns so, and disturbs no one.
@@ -183,7 +184,7 @@ func TestChangeGoesOnWhenItsLeadersDie(t *testing.T) {
 	_ = giveUp() // It may have finished.
 	c.Restart(c.Leader("kv").ID())
 	c.Restart(c.Leader("_catalogue").ID())
-	awaitMembers(t, c, "kv", others...)
+	awaitMembers(t, c, others...)
 	check()
 }
 

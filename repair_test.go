@@ -78,7 +78,7 @@ func TestHarmedNodeIsRefilledUnaided(t *testing.T) {
 			})
 			c.Restart(c.Leader("kv").ID())
 			c.Settle()
-			awaitMembers(t, c, "kv", "n1", "n2", "n3")
+			awaitMembers(t, c, "n1", "n2", "n3")
 
 			c.Stop("n2") // From here on, n1 is needed.
 			put(t, c.Node("n1"), "after", 1)
@@ -129,7 +129,7 @@ func TestWipedLoneFounderFoundsNoSecondCluster(t *testing.T) {
 	c := testenv.Start(t, testenv.Config{Nodes: 1, Definitions: defs(kv.Definition)})
 	c.Join()
 	c.Join()
-	awaitMembers(t, c, "kv", "n1", "n2", "n3")
+	awaitMembers(t, c, "n1", "n2", "n3")
 	c.Settle()
 	harm(t, c, "n1", "empty disk")
 	equal(t, "marker", get(t, c.Start("n1"), "marker"), `"x"`)

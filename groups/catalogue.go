@@ -104,6 +104,15 @@ func (a amendment[C]) submit(ctx context.Context, e *Engine, c C) error {
 
 // refresh reads the catalogue, and returns this node's directory afterwards.
 func (e *Engine) refresh(ctx context.Context, c Consistency) (*directory, error) {
+	if c == Linearizable {
+		// One at a time, so that a new directory is fetched once, not by every moving group.
+		select {
+		case e.refreshing <- struct{}{}:
+			defer func() { <-e.refreshing }()
+		case <-ctx.Done():
+			return nil, processors.Unavailable.Errorf("the catalogue does not answer: %v", context.Cause(ctx))
+		}
+	}
 	known := e.directory()
 	if known == nil {
 		return nil, processors.Unavailable.Errorf("this node is not in a cluster yet")

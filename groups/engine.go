@@ -57,11 +57,12 @@ type Engine struct {
 	// cluster, and founds no other.
 	formerCluster *directory
 
-	charter   atomic.Pointer[charter] // nil until the node is in a cluster
-	known     atomic.Pointer[knowledge]
-	adopting  sync.Mutex
-	declaring sync.Map // a *sync.Mutex for each definition
-	elsewhere atomic.Pointer[survey]
+	charter    atomic.Pointer[charter] // nil until the node is in a cluster
+	known      atomic.Pointer[knowledge]
+	adopting   sync.Mutex
+	refreshing chan struct{} // a lock that a context can give up on
+	declaring  sync.Map      // a *sync.Mutex for each definition
+	elsewhere  atomic.Pointer[survey]
 
 	catalogueChanged, unseated chan struct{}
 	procedures                 chan struct{} // holds a token for each that runs
@@ -83,7 +84,7 @@ type Engine struct {
 // A node whose log is damaged starts afresh, if its peers can do without it.
 func Open(ctx context.Context, config Config) (*Engine, error) {
 	e := &Engine{
-		config: config, replicas: map[string]*Replica{},
+		config: config, replicas: map[string]*Replica{}, refreshing: make(chan struct{}, 1),
 		catalogueChanged: make(chan struct{}, 1), unseated: make(chan struct{}, 1), procedures: make(chan struct{}, maxProcedures),
 	}
 	e.known.Store(&knowledge{outdated: make(chan struct{})})

@@ -10,7 +10,7 @@ import (
 )
 
 // change makes an operator's amendment, unless a group that it moves would have
-// no majority among the nodes that are running.
+// no majority among the nodes that are running, or wait for one that is not.
 func change[C any](ctx context.Context, e *Engine, a amendment[C], c C, wait bool) (*directory, error) {
 	before, err := e.refresh(ctx, Linearizable)
 	if err != nil {
@@ -29,6 +29,11 @@ func change[C any](ctx context.Context, e *Engine, a amendment[C], c C, wait boo
 		running := slices.DeleteFunc(slices.Clone(voters), func(node string) bool { return s[node] == nil })
 		if len(running) < majority(len(voters)) {
 			return nil, processors.Rejected.Errorf("%s would lose its quorum: of its voters %v, only %v are running", name, voters, running)
+		}
+		for _, node := range voters {
+			if s[node] == nil && !slices.Contains(before.Groups[name].nodes(voter), node) {
+				return nil, processors.Rejected.Errorf("%s would have to move to %s, which is not running: start or remove that node too", name, node)
+			}
 		}
 	}
 	if err := a.submit(ctx, e, c); err != nil || !wait {

@@ -56,10 +56,13 @@ func (r *Replica) Read(c Consistency, queries []Query, done func(Outcome)) {
 			done(Refusal(err))
 		}
 	}
-	if err := r.notRunning(); err != nil || c == Stale {
-		await(readPoint{}, err)
-	} else {
+	switch err := r.notRunning(); {
+	case err == nil && c != Stale:
 		r.findReadPoint(c == Lease, await)
+	case err == nil && r.applied.Load() == 0:
+		done(Refusal(errors.New("the replica is still empty"))) // Its answers would be not old, but misleading.
+	default:
+		await(readPoint{}, err)
 	}
 }
 

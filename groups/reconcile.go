@@ -22,7 +22,7 @@ func (l *leadership) reconcile() error {
 		var again <-chan time.Time
 		switch {
 		case g.Moved != 0:
-			again = time.After(timeout / 10)
+			again = time.After(timeout / 5)
 			if err := l.stepTowardsSeats(); err != nil && l.ctx.Err() == nil {
 				r.logger.Debug("cannot change the members yet", "error", err)
 			}

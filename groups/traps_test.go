@@ -200,3 +200,13 @@ func TestFailingStableStoreHaltsOnlyTheReplica(t *testing.T) {
 		t.Fatalf("stopped with %v", cause)
 	}
 }
+
+func TestLateInvitationDeposesNoOne(t *testing.T) {
+	g := newRig(t)
+	g.n3.append(3, start, 0, nil)
+	if _, err := g.n2.ask(transport.Campaign, func(w *wire.Writer) { w.Uint(2) }); err == nil || g.raft.State() != raft.Follower {
+		t.Fatalf("the invitation of a deposed leader got %v, and n1 is a %v", err, g.raft.State())
+	}
+	check(g.n3.ask(transport.Campaign, func(w *wire.Writer) { w.Uint(3) }))(t)
+	g.eventually("n1 leads in the next term", func() bool { return g.Leading() == 4 })
+}
