@@ -42,6 +42,8 @@ type identity struct {
 	Charter *charter `json:"charter"`
 	// Readmit says that it was in a cluster, and has set its data aside as damaged.
 	Readmit bool `json:"readmit,omitzero"`
+	// Unfinished is set while a restore or a recovery rewrites the directory.
+	Unfinished overhaul `json:"unfinished,omitzero"`
 }
 
 // claim returns the directory's identity, which it makes on first use, and
@@ -61,9 +63,9 @@ func claim(b boltStore, c Config) (identity, error) {
 	case !found:
 		return newIdentity(b, c)
 	case c.Node != "" && c.Node != id.Member.Node:
-		return identity{}, fmt.Errorf("it belongs to node %s, not %s", id.Member.Node, c.Node)
+		return id, fmt.Errorf("it belongs to node %s, not %s", id.Member.Node, c.Node)
 	case c.Cluster != "" && c.Cluster != id.Cluster:
-		return identity{}, fmt.Errorf("it belongs to cluster %q, not %q", id.Cluster, c.Cluster)
+		return id, fmt.Errorf("it belongs to cluster %q, not %q", id.Cluster, c.Cluster)
 	}
 	return id, nil
 }

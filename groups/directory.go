@@ -52,6 +52,8 @@ type groupRecord struct {
 	// configuration has caught up with them.
 	Moved uint64 `json:"moved,omitzero"`
 	Skips []skip `json:"skips,omitzero"`
+	// Lost says that a recovery found none of its data. No replica runs.
+	Lost bool `json:"lost,omitzero"`
 }
 
 // seat is a node's place in one group. Each seat is a Raft server of its own,

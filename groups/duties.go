@@ -27,6 +27,8 @@ func (l *leadership) performDuties() {
 		select {
 		case <-l.ctx.Done():
 			return
+		case errand := <-l.errands:
+			l.replica.spawn(errand)
 		case <-l.rewake:
 		case <-alarm:
 		}

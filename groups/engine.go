@@ -1,6 +1,7 @@
 package groups
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -62,6 +63,7 @@ type Engine struct {
 	adopting   sync.Mutex
 	refreshing chan struct{} // a lock that a context can give up on
 	declaring  sync.Map      // a *sync.Mutex for each definition
+	shares     sync.Map      // a *share for each backup, by its id
 	elsewhere  atomic.Pointer[survey]
 
 	catalogueChanged, unseated chan struct{}
@@ -118,9 +120,11 @@ func (e *Engine) openDir(ctx context.Context) (id identity, d *directory, err er
 			_ = e.bolt.Close()
 		}
 	}()
-	if id, err = claim(e.bolt, e.config); err != nil {
+	id, err = claim(e.bolt, e.config)
+	if err = cmp.Or(id.Unfinished.refusal(), err); err != nil {
 		return id, nil, err
 	}
+	_ = e.config.Host.FS.RemoveAll(filepath.Join(e.config.Dir, outgoingDir)) // A crash may have cut a backup short.
 	e.self, e.config.Node, e.config.Cluster = id.Member, id.Member.Node, id.Cluster
 	if d, _, err = loadValue[*directory](e.bolt, directoryKey); err != nil {
 		return id, nil, err

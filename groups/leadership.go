@@ -33,6 +33,8 @@ type leadership struct {
 	opened chan struct{}
 	rewake chan struct{} // wake may have changed
 	holder chan struct{} // has a token while the log is held; see hold
+	// errands are run as goroutines of the replica.
+	errands chan func() error
 
 	mu          sync.Mutex
 	queue       []proposal
@@ -66,7 +68,7 @@ func newLeadership(r *Replica, term uint64) *leadership {
 	l := &leadership{
 		replica: r, term: term,
 		opened: make(chan struct{}), rewake: make(chan struct{}, 1), holder: make(chan struct{}, 1),
-		inFlight: map[uint64][]proposal{},
+		inFlight: map[uint64][]proposal{}, errands: make(chan func() error),
 	}
 	l.ctx, l.end = context.WithCancelCause(r.ctx)
 	r.spawn(l.serve)

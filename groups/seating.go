@@ -31,6 +31,9 @@ func (r *Replica) takeSeat() (g groupRecord, fresh bool, err error) {
 	if err := r.awaitGroup(); err != nil {
 		return g, false, err
 	}
+	if err := r.awaitRecreation(); err != nil {
+		return g, false, err
+	}
 	for {
 		known := e.known.Load()
 		self, seated := known.seatOf(r.group, e.self)
