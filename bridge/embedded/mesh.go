@@ -49,9 +49,7 @@ func startMesh(node *troupe.Node, s *server.Server, options *server.Options, log
 	m := &mesh{node: node, server: s, options: options, client: client, logger: logger, stop: stop, routes: map[string]*url.URL{}}
 	own := url.URL{Scheme: "nats-route", User: url.UserPassword(options.Cluster.Username, options.Cluster.Password), Host: s.ClusterAddr().String()}
 	node.Announce(routeKey, own.String())
-	for _, peer := range node.Peers() {
-		m.running.Go(func() { m.follow(ctx, peer) })
-	}
+	m.running.Go(func() { m.followPeers(ctx) })
 	return m, nil
 }
 
@@ -62,11 +60,49 @@ func (m *mesh) close() {
 	m.client.Close()
 }
 
+// followPeers follows each peer for as long as it is in the cluster.
+func (m *mesh) followPeers(ctx context.Context) {
+	followed := map[string]func(){}
+	for ; ctx.Err() == nil; pause(ctx) {
+		peers := m.node.Peers()
+		for _, peer := range peers {
+			if followed[peer] == nil {
+				followed[peer] = m.startFollowing(ctx, peer)
+			}
+		}
+		for peer, stop := range followed {
+			if !slices.Contains(peers, peer) {
+				stop()
+				delete(followed, peer)
+				m.setRoute(peer, nil)
+			}
+		}
+	}
+}
+
+// startFollowing's stop waits, so that the route is not set again after it.
+func (m *mesh) startFollowing(ctx context.Context, peer string) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	done := make(chan struct{})
+	m.running.Go(func() {
+		defer close(done)
+		m.follow(ctx, peer)
+	})
+	return func() { cancel(); <-done }
+}
+
+func pause(ctx context.Context) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(pollInterval):
+	}
+}
+
 // follow tracks one peer's server. It polls, since neither announcements nor
 // routes give notice of a change.
 func (m *mesh) follow(ctx context.Context, peer string) {
 	var caughtUp uint64 // the last route over which the peer has replayed its events
-	for warnAt := time.Now().Add(routePatience); ctx.Err() == nil; {
+	for warnAt := time.Now().Add(routePatience); ctx.Err() == nil; pause(ctx) {
 		route, offered := m.learn(ctx, peer)
 		id, up := m.routeID(peer)
 		if up && id != caughtUp && m.askForReplay(ctx, peer) == nil {
@@ -78,10 +114,6 @@ func (m *mesh) follow(ctx context.Context, peer string) {
 		} else if time.Now().After(warnAt) {
 			warnAt = time.Now().Add(time.Minute)
 			m.logger.Warn("cannot reach a peer's NATS server", "peer", peer, "address", route.Host)
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pollInterval):
 		}
 	}
 }
@@ -96,9 +128,7 @@ func (m *mesh) learn(ctx context.Context, peer string) (route *url.URL, offered 
 		return nil, false
 	}
 	route = dialable(announced, m.node.PeerAddress(peer))
-	if err := m.setRoute(peer, route); err != nil {
-		m.logger.Error("cannot change the NATS server's routes", "peer", peer, "error", redact(err.Error()))
-	}
+	m.setRoute(peer, route)
 	return route, route != nil
 }
 
@@ -116,12 +146,12 @@ func dialable(announced, nodeAddress string) *url.URL {
 	return route
 }
 
-func (m *mesh) setRoute(peer string, route *url.URL) error {
+func (m *mesh) setRoute(peer string, route *url.URL) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	switch known := m.routes[peer]; {
 	case route == nil && known == nil, route != nil && known != nil && route.String() == known.String():
-		return nil
+		return
 	case route == nil:
 		delete(m.routes, peer)
 	default:
@@ -129,7 +159,9 @@ func (m *mesh) setRoute(peer string, route *url.URL) error {
 	}
 	options := m.options.Clone()
 	options.Routes = slices.Collect(maps.Values(m.routes))
-	return m.server.ReloadOptions(options)
+	if err := m.server.ReloadOptions(options); err != nil {
+		m.logger.Error("cannot change the NATS server's routes", "peer", peer, "error", redact(err.Error()))
+	}
 }
 
 // routeID names the newest connection to a peer's server, whoever dialled it.

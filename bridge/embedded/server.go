@@ -27,7 +27,7 @@ type Config struct {
 	// Listen is the HOST:PORT for clients. Port 0 takes any free one.
 	Listen string
 	// RouteListen is the HOST:PORT for the peers' servers. If empty, it is any
-	// free port on the host of the node's Addr. A node without peers opens none.
+	// free port on the host of the node's Addr. A node with no Addr opens none.
 	RouteListen string
 	// Insecure allows listening beyond loopback. Clients are not authenticated
 	// and no traffic is encrypted: anyone who can connect can change any state.
@@ -41,7 +41,7 @@ type Server struct {
 	nats   *server.Server
 	url    string
 	logger *slog.Logger
-	mesh   *mesh // nil without peers
+	mesh   *mesh // nil if the node can have no peers
 	close  func()
 }
 
@@ -60,7 +60,7 @@ func Start(node *troupe.Node, config Config) (*Server, error) {
 	}
 	logger := s.logger.With("node", node.ID())
 	err = s.listen(logger)
-	if err == nil && len(node.Peers()) > 0 {
+	if err == nil && node.Addr() != nil {
 		s.mesh, err = startMesh(node, s.nats, options, logger)
 	}
 	if err != nil {
@@ -80,7 +80,7 @@ func (c Config) serverOptions(node *troupe.Node) (*server.Options, error) {
 	if options.Host, options.Port, err = c.resolve(c.Listen); err != nil {
 		return nil, fmt.Errorf("listen for NATS clients: %w", err)
 	}
-	if len(node.Peers()) == 0 {
+	if node.Addr() == nil { // A node with a port may be alone now and joined later.
 		return options, nil
 	}
 	options.Cluster = server.ClusterOpts{

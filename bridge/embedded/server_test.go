@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/troupe/troupe/bridge"
 	"github.com/troupe/troupe/bridge/embedded"
 	"github.com/troupe/troupe/events"
@@ -55,6 +57,26 @@ func TestEveryServerHearsEveryNode(t *testing.T) {
 	if noise := regexp.MustCompile(`.*(level=(WARN|ERROR)|://troupe:).*`).FindAllString(log.String(), -1); noise != nil {
 		t.Errorf("the log holds warnings or passwords:\n%s", strings.Join(noise, "\n"))
 	}
+}
+
+func TestRoutesFollowNodesThatJoinAndLeave(t *testing.T) {
+	t.Parallel()
+	cluster := testenv.Start(t, config(1))
+	founder := start(t, cluster.Node("n1"), &logBuffer{})
+	early := listen(t, founder.server)
+	newcomer := start(t, cluster.Join(), &logBuffer{})
+	cluster.Settle()
+	early.awaitSnapshot(t, newcomer.node)
+	listen(t, newcomer.server).awaitSnapshot(t, founder.node)
+
+	// A removed node that still runs would take its share of requests, and fail them.
+	must(t, founder.node.Admin().Remove(t.Context(), "n2"))
+	testenv.Eventually(t, func() error {
+		if _, err := early.Request(bridge.ReplaySubject("default", "n2"), nil, time.Second); !errors.Is(err, nats.ErrNoResponders) {
+			return errors.Join(errors.New("there is still a route to n2"), err)
+		}
+		return nil
+	})
 }
 
 func TestEarlySubscriberLearnsOfEarlierLeader(t *testing.T) {
