@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/troupe/troupe"
 	"github.com/troupe/troupe/events"
 	"github.com/troupe/troupe/internal/httpapi"
 	"github.com/troupe/troupe/processors"
@@ -22,7 +23,10 @@ import (
 
 // startNode runs the first node of a cluster, and returns its --server flag.
 func startNode(t *testing.T, nodes int) string {
-	node := testenv.New(t, testenv.Config{Nodes: nodes, Definitions: []processors.Definition{kv.Definition}}).Start("n1")
+	return serveHTTP(t, testenv.New(t, testenv.Config{Nodes: nodes, Definitions: []processors.Definition{kv.Definition}}).Start("n1"))
+}
+
+func serveHTTP(t *testing.T, node *troupe.Node) (flag string) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)

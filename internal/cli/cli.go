@@ -25,7 +25,7 @@ const (
 const (
 	exitFailure = 1
 	exitUsage   = 2
-	// exitUnknown sets apart the one failure after which a write may be applied.
+	// exitUnknown sets apart the one failure after which a write or a change may take effect.
 	exitUnknown = 3
 )
 
@@ -48,11 +48,13 @@ type commandLine struct {
 	Read   readCommand   `cmd:"" help:"Run a query, and print its result."`
 	Status statusCommand `cmd:"" help:"List a node's groups and their leaders."`
 	Events eventsCommand `cmd:"" help:"Print a node's RaftEvents as they happen."`
+	Member memberCommand `cmd:"" help:"List, remove, replace and drain the cluster's nodes."`
+	Group  groupCommand  `cmd:"" help:"Maintain one group, or all."`
 }
 
 type globals struct {
-	Server string `placeholder:"URL" default:"http://${http}" help:"The node that write, read, status and events call. Default: ${default}"`
-	JSON   bool   `env:"-" help:"Print status, events and errors as JSON."`
+	Server string `placeholder:"URL" default:"http://${http}" help:"The node to call. Default: ${default}"`
+	JSON   bool   `env:"-" help:"Print JSON in place of tables and messages."`
 }
 
 // Run runs one command until it is done or ctx ends, and returns the exit status.
@@ -91,7 +93,7 @@ func (p Program) parser(line *commandLine) *kong.Kong {
 		kong.DefaultEnvars("TROUPE"),
 		kong.KindMapper(reflect.String, kong.MapperFunc(verbatim)),
 		kong.Writers(p.Stdout, p.Stderr),
-		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
 		kong.Vars{
 			"http":               defaultHTTP,
 			"nats_listen":        defaultNATSListen,
@@ -99,6 +101,9 @@ func (p Program) parser(line *commandLine) *kong.Kong {
 			"call_timeout":       troupe.DefaultCallTimeout.String(),
 			"stall_timeout":      troupe.DefaultStallTimeout.String(),
 			"snapshot_interval":  troupe.DefaultSnapshotInterval.String(),
+			"audit_interval":     troupe.DefaultAuditInterval.String(),
+			"replication":        strconv.Itoa(troupe.DefaultReplication),
+			"change_timeout":     httpapi.DefaultChangeTimeout.String(),
 			"snapshot_log_bytes": strconv.Itoa(troupe.DefaultSnapshotLogBytes),
 		},
 		kong.BindToProvider(func() (*httpapi.Client, error) { return httpapi.NewClient(line.Globals.Server) }),

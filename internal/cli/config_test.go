@@ -45,6 +45,11 @@ cluster: shop
 data: /var/lib/troupe
 peers: 7=a:1
 listen: ":1"
+join: b:2
+learner: true
+replication: 5
+advertise: c:3
+audit-interval: 5m
 insecure: true
 election-timeout: 1s
 call-timeout: 2s
@@ -55,6 +60,7 @@ loose-readiness: yes
 `)).nodeConfig(nil)
 	want := troupe.Config{
 		ID: "7", Cluster: "shop", Dir: "/var/lib/troupe", Peers: map[string]string{"7": "a:1"}, Listen: ":1", Insecure: true,
+		Join: "b:2", Learner: true, Replication: 5, Advertise: "c:3", AuditInterval: 5 * time.Minute,
 		ElectionTimeout: time.Second, CallTimeout: 2 * time.Second, StallTimeout: 3 * time.Second,
 		SnapshotInterval: 4 * time.Minute, SnapshotLogBytes: 1000, LooseReadiness: true,
 	}

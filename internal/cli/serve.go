@@ -19,7 +19,12 @@ type serveCommand struct {
 	Data    string `group:"Node" placeholder:"DIR" type:"path" default:"./troupe-data" help:"The data directory. Default: ${default}"`
 	Peers   peers  `group:"Node" placeholder:"ID=HOST:PORT,..." help:"Every node of the cluster, this one too. Default: this node alone"`
 
+	Join        address `group:"Node" placeholder:"HOST:PORT" help:"Enter a running cluster through any member's peer address, in place of --peers."`
+	Learner     bool    `group:"Node" help:"With --join: be a read replica of every group, with no vote."`
+	Replication int     `group:"Node" placeholder:"N" default:"${replication}" help:"How many voters each group has. Fixed when the cluster is founded. Default: ${default}"`
+
 	Listen          address `group:"Network" placeholder:"HOST:PORT" help:"Where to listen for peers. Default: this node's address in --peers"`
+	Advertise       address `group:"Network" placeholder:"HOST:PORT" help:"Where peers reach this node. Default: its address in --peers, or --listen"`
 	HTTP            address `group:"Network" placeholder:"HOST:PORT" default:"${http}" help:"Where to serve HTTP. Default: ${default}"`
 	NATSListen      address `group:"Network" placeholder:"HOST:PORT" default:"${nats_listen}" help:"Where the embedded NATS server takes clients. Default: ${default}"`
 	NATSRouteListen address `group:"Network" placeholder:"HOST:PORT" help:"Where it takes the peers' NATS servers. Default: a free port beside --listen"`
@@ -31,6 +36,7 @@ type serveCommand struct {
 	StallTimeout     time.Duration `group:"Tuning" placeholder:"DURATION" default:"${stall_timeout}" help:"How long a processor may take over one operation. Default: ${default}"`
 	SnapshotInterval time.Duration `group:"Tuning" placeholder:"DURATION" default:"${snapshot_interval}" help:"The time between snapshots of a group. Default: ${default}"`
 	SnapshotLogBytes int64         `group:"Tuning" placeholder:"BYTES" default:"${snapshot_log_bytes}" help:"How much a group logs between snapshots. Default: ${default}"`
+	AuditInterval    time.Duration `group:"Tuning" placeholder:"DURATION" default:"${audit_interval}" help:"The time between comparisons of a group's replicas. Default: ${default}"`
 	LooseReadiness   bool          `group:"Tuning" help:"Be ready once open, with or without leaders."`
 
 	Log logFlags `group:"Log" embed:""`
@@ -63,8 +69,9 @@ func (c *serveCommand) Run(ctx context.Context, p Program) error {
 func (c *serveCommand) nodeConfig(logger *slog.Logger) troupe.Config {
 	return troupe.Config{
 		Dir: c.Data, ID: c.ID, Cluster: c.Cluster, Peers: c.Peers, Listen: string(c.Listen), Insecure: c.Insecure,
+		Join: string(c.Join), Learner: c.Learner, Replication: c.Replication, Advertise: string(c.Advertise),
 		ElectionTimeout: c.ElectionTimeout, CallTimeout: c.CallTimeout, StallTimeout: c.StallTimeout,
-		SnapshotInterval: c.SnapshotInterval, SnapshotLogBytes: c.SnapshotLogBytes,
+		SnapshotInterval: c.SnapshotInterval, SnapshotLogBytes: c.SnapshotLogBytes, AuditInterval: c.AuditInterval,
 		LooseReadiness: c.LooseReadiness, Logger: logger,
 	}
 }

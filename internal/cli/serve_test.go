@@ -51,6 +51,8 @@ func TestBadInputLeavesNoDataDirectory(t *testing.T) {
 		{"--config=" + writeFile(t, "troupe.yaml", "colour: red"), exitUsage, `troupe.yaml:1: unknown key "colour"`},
 		{"--id=a.b", exitFailure, `node name "a.b"`},
 		{"--id=n2 --peers=n1=" + free, exitFailure, "must be one of the peers"},
+		{"--join=" + free, exitFailure, "needs an address to listen on"},
+		{"--learner", exitFailure, "only a node that joins"},
 		{"--election-timeout=1ms", exitFailure, "at least 10ms"},
 		{"--http=" + taken, exitFailure, "--http: listen tcp " + inUse},
 		{"--nats-listen=" + taken, exitFailure, "--nats-listen: listen tcp " + inUse},
@@ -73,7 +75,7 @@ func TestBadInputLeavesNoDataDirectory(t *testing.T) {
 func TestInsecureAllowsEveryListenerBeyondLoopback(t *testing.T) {
 	t.Parallel()
 	// The directory is the last thing tried, and keeps the ports from being served.
-	serve(t, writeFile(t, "file", ""), "--insecure", "--http=:0", "--listen=:0", "--nats-listen=:0", "--nats-route-listen=:0").
+	serve(t, writeFile(t, "file", ""), "--insecure", "--http=:0", "--listen=:0", "--advertise=n1.invalid:1", "--nats-listen=:0", "--nats-route-listen=:0").
 		wantFailure(t, exitFailure, "invalid: data directory", "not a directory")
 }
 

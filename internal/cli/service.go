@@ -19,8 +19,12 @@ import (
 	"github.com/troupe/troupe/processors/kv"
 )
 
-// drainTimeout is how long a stopping node lets the calls in flight run.
-const drainTimeout = 5 * time.Second
+// How long a stopping node tries to hand over its groups, and then lets the
+// calls in flight run.
+const (
+	resignTimeout = 5 * time.Second
+	drainTimeout  = 5 * time.Second
+)
 
 // service is a node with its ways in. A part is nil until it has started.
 type service struct {
@@ -95,6 +99,7 @@ func natsAddress(given address, server *embedded.Server) string {
 // failure is an error: it concerns the disk.
 func (s *service) stop() (err error) {
 	if s.http != nil {
+		s.resign()
 		s.drain()
 	}
 	if s.node != nil {
@@ -108,6 +113,14 @@ func (s *service) stop() (err error) {
 		s.nats.Close()
 	}
 	return err
+}
+
+func (s *service) resign() {
+	ctx, cancel := context.WithTimeout(context.Background(), resignTimeout)
+	defer cancel()
+	if err := s.node.Resign(ctx); err != nil {
+		s.logger.Warn("some groups were not handed over, and will hold an election", "error", err)
+	}
 }
 
 func (s *service) drain() {

@@ -1,12 +1,10 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"strings"
-	"text/tabwriter"
 
+	"github.com/troupe/troupe/events"
 	"github.com/troupe/troupe/internal/httpapi"
 )
 
@@ -17,20 +15,17 @@ func (statusCommand) Run(ctx context.Context, p Program, g *globals, client *htt
 	if err != nil {
 		return err
 	}
-	if g.JSON {
-		return printJSON(p.Stdout, groups)
-	}
-	table := tabwriter.NewWriter(p.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "GROUP\tLEADER\tTERM\tAPPLIED\tMEMBERS")
+	err = printRows(p.Stdout, g, groups, []column[events.Group]{
+		{"GROUP", func(g events.Group) string { return g.Group }},
+		{"LEADER", func(g events.Group) string { return g.Leader }},
+		{"TERM", func(g events.Group) string { return number(g.Term) }},
+		{"APPLIED", func(g events.Group) string { return number(g.Applied) }},
+		{"MEMBERS", func(g events.Group) string { return list(g.Members) }},
+	})
 	for _, group := range groups {
-		fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%s\n", cell(group.Group), cell(group.Leader), group.Term, group.Applied, cell(strings.Join(group.Members, ",")))
-	}
-	for _, group := range groups {
-		if group.Error != "" {
-			fmt.Fprintln(table, printable(group.Group+": "+group.Error))
+		if group.Error != "" && !g.JSON && err == nil {
+			_, err = fmt.Fprintln(p.Stdout, printable(group.Group+": "+group.Error))
 		}
 	}
-	return table.Flush()
+	return err
 }
-
-func cell(text string) string { return cmp.Or(printable(text), "-") }

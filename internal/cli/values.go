@@ -30,6 +30,17 @@ func (a *address) UnmarshalText(text []byte) error {
 	return nil
 }
 
+// nodeList is ids with commas between. An empty id is kept, to be refused: an
+// unset shell variable must not pass for a flag that was left out.
+type nodeList []string
+
+func (l *nodeList) UnmarshalText(text []byte) error {
+	for id := range strings.SplitSeq(string(text), ",") {
+		*l = append(*l, strings.TrimSpace(id))
+	}
+	return nil
+}
+
 // peers maps node ids to addresses. Each use of the flag adds to it.
 type peers map[string]string
 

@@ -61,12 +61,16 @@ func (c *Client) Write(ctx context.Context, w *actors.Write) ([]byte, error) {
 	if w.Key != "" {
 		r.Header.Set(keyHeader, w.Key)
 	}
+	return c.submit(ctx, r, w.Timeout, w.Group+"."+w.Op)
+}
 
+// submit is fetch for a request that has an effect, which silence leaves unknown.
+func (c *Client) submit(ctx context.Context, r *http.Request, timeout time.Duration, what string) ([]byte, error) {
 	var connected atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
-	result, err := c.fetch(ctx, r, w.Timeout)
+	result, err := c.fetch(ctx, r, timeout)
 	if _, answered := errors.AsType[*processors.Error](err); err != nil && !answered && connected.Load() {
-		return nil, processors.Unknown.Errorf("%s.%s may or may not be applied: no answer from %s: %v", w.Group, w.Op, c.server.Host, err)
+		return nil, processors.Unknown.Errorf("%s may or may not be applied: no answer from %s: %v", what, c.server.Host, err)
 	}
 	return result, c.orUnavailable(err)
 }
@@ -140,9 +144,13 @@ func (c *Client) callRequest(group, verb, op string, data []byte, p params) (*ht
 	}
 	r := c.request(http.MethodPost, groupsPath+"/"+group+"/"+verb+"/"+op)
 	r.URL.RawQuery = p.encode()
+	setBody(r, data)
+	return r, nil
+}
+
+func setBody(r *http.Request, data []byte) {
 	r.Header.Set("Content-Type", "application/json")
 	r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(data)), int64(len(data))
-	return r, nil
 }
 
 func (c *Client) fetch(ctx context.Context, r *http.Request, timeout time.Duration) ([]byte, error) {

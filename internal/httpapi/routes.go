@@ -13,9 +13,10 @@ import (
 
 // The names that the server and the client share.
 const (
-	groupsPath = "/v1/groups"
-	eventsPath = "/v1/events"
-	readyPath  = "/readyz"
+	groupsPath  = "/v1/groups"
+	membersPath = "/v1/members"
+	eventsPath  = "/v1/events"
+	readyPath   = "/readyz"
 
 	keyHeader        = "Idempotency-Key"
 	timeoutParam     = "timeout"
@@ -46,6 +47,7 @@ func (a api) routes() http.Handler {
 	mux.Handle("/healthz", route{get, nil, health})
 	mux.Handle(readyPath, route{get, nil, a.ready})
 	mux.Handle("/metrics", route{get, nil, metrics(a.node)})
+	a.mountAdmin(mux)
 	mux.HandleFunc("/", noRoute)
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -57,8 +57,8 @@ func Start(node *troupe.Node, listener net.Listener, logger *slog.Logger) *Serve
 // Failed delivers the error of a listener that breaks.
 func (s *Server) Failed() <-chan error { return s.failed }
 
-// Shutdown stops listening, ends the event streams, and waits for the calls in
-// flight until ctx ends.
+// Shutdown stops listening, ends the event streams and the waits for changes, and
+// waits for the calls in flight until ctx ends.
 func (s *Server) Shutdown(ctx context.Context) error { return s.http.Shutdown(ctx) }
 
 // Close drops the connections that remain. Close the node first: it answers the
