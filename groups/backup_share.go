@@ -7,6 +7,8 @@ import (
 	"io"
 	"sync"
 	"time"
+
+	"github.com/troupe/troupe/processors"
 )
 
 // sharePatience is how long a node keeps a share that no one asks about.
@@ -70,12 +72,20 @@ func (s *share) await(ctx context.Context, stage func(*sharePart) <-chan struct{
 		select {
 		case <-stage(p):
 		case <-s.ctx.Done():
-			return context.Cause(s.ctx)
+			return s.failure(group)
 		case <-ctx.Done():
 			return errBackingUp(group, context.Cause(ctx))
 		}
 	}
 	return nil
+}
+
+// failure names the group that dropped the share or, if none did, the one that was awaited.
+func (s *share) failure(awaited string) error {
+	if named, ok := errors.AsType[*processors.Error](context.Cause(s.ctx)); ok {
+		return named
+	}
+	return errBackingUp(awaited, context.Cause(s.ctx))
 }
 
 var holdShare = defineProcedure("backup-hold", func(ctx context.Context, e *Engine, order shareOrder) (bool, error) {

@@ -121,6 +121,9 @@ func (c Config) planRecovery(ctx context.Context, bolt boltStore, id identity, l
 			continue
 		}
 		found, err := c.examine(name, old, id.Member, ballots.get(name), logs.Log(name))
+		if isDamage(err) { // It must not stand in the way of the other groups.
+			found, err = RecoveredGroup{Name: name, Lost: clean(err)}, nil
+		}
 		if err = cmp.Or(context.Cause(ctx), err); err != nil {
 			return r, fmt.Errorf("examine %s: %w", name, err)
 		}
