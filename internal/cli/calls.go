@@ -76,21 +76,5 @@ func (c call) data(ctx context.Context, stdin io.Reader) ([]byte, error) {
 	if c.Payload != "-" {
 		return []byte(c.Payload), nil
 	}
-	// Reading a terminal cannot be cancelled, and Ctrl-C must still work.
-	var data []byte
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		data, err = io.ReadAll(io.LimitReader(stdin, processors.MaxPayload+1))
-		done <- err
-	}()
-	select {
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	case err := <-done:
-		if err != nil {
-			return nil, processors.Invalid.Errorf("standard input: %v", err)
-		}
-		return data, nil
-	}
+	return interruptibly(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(stdin, processors.MaxPayload+1)) })
 }

@@ -16,6 +16,7 @@ type groupCommand struct {
 	Snapshot snapshotCommand `cmd:"" help:"Have every member save a snapshot, and compact its log."`
 	Inspect  inspectCommand  `cmd:"" help:"Show each replica of a group, and the command at which it halts."`
 	Skip     skipCommand     `cmd:"" help:"Pass over the command at which every replica of a group halts."`
+	Recreate recreateCommand `cmd:"" help:"Start a group that a recovery has lost again, empty."`
 }
 
 // selection is one group, or all.

@@ -67,6 +67,9 @@ var (
 	skipCommand = change(groupPath+"/skip", func(ctx context.Context, admin groups.Admin, group string, in logEntry) error {
 		return admin.Skip(ctx, group, in.Index)
 	})
+	recreateGroup = change(groupPath+"/recreate", func(ctx context.Context, admin groups.Admin, group string, _ nothing) error {
+		return admin.Recreate(ctx, group)
+	})
 	snapshotGroup = endpoint[nothing, []groups.SnapshotReport]{
 		http.MethodPost, groupPath + "/snapshot",
 		func(ctx context.Context, admin groups.Admin, group string, _ nothing) ([]groups.SnapshotReport, error) {
@@ -78,7 +81,7 @@ var (
 func (a api) mountAdmin(mux *http.ServeMux) {
 	for _, e := range []interface{ mount(*http.ServeMux, api) }{
 		listNodes, removeNodes, replaceNode, drainNode, activateNode,
-		listMembers, inspectGroup, placeGroup, transferGroup, skipCommand, snapshotGroup,
+		listMembers, inspectGroup, placeGroup, transferGroup, skipCommand, recreateGroup, snapshotGroup,
 	} {
 		e.mount(mux, a)
 	}

@@ -13,7 +13,7 @@ type AdminClient struct {
 	timeout time.Duration
 }
 
-// Admin's calls wait for timeout or, if that is 0, for their default.
+// Admin returns a client whose calls wait for timeout or, if that is 0, for their default.
 func (c *Client) Admin(timeout time.Duration) AdminClient { return AdminClient{c, timeout} }
 
 // Nodes lists the cluster's nodes.
@@ -64,6 +64,11 @@ func (a AdminClient) Transfer(ctx context.Context, group, to string) error {
 // Skip passes over the command at which one group halts.
 func (a AdminClient) Skip(ctx context.Context, group string, index uint64) error {
 	return errorOf(skipCommand.call(ctx, a, group, logEntry{index}))
+}
+
+// Recreate starts one group that a recovery has lost again, empty.
+func (a AdminClient) Recreate(ctx context.Context, group string) error {
+	return errorOf(recreateGroup.call(ctx, a, group, nothing{}))
 }
 
 // Snapshot has every member of a group save a snapshot.

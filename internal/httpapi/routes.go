@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"context"
+	"log/slog"
 	"net/http"
 	"path"
 	"slices"
@@ -15,6 +16,7 @@ import (
 const (
 	groupsPath  = "/v1/groups"
 	membersPath = "/v1/members"
+	backupPath  = "/v1/backup"
 	eventsPath  = "/v1/events"
 	readyPath   = "/readyz"
 
@@ -26,6 +28,7 @@ const (
 type api struct {
 	node     *troupe.Node
 	stopping context.Context
+	logger   *slog.Logger
 }
 
 // route is one path of the API.
@@ -44,6 +47,7 @@ func (a api) routes() http.Handler {
 	mux.Handle(groupsPath+"/{group}/read/{op}", route{post, []string{consistencyParam, timeoutParam}, a.read})
 	mux.Handle(groupsPath, route{get, nil, a.groups})
 	mux.Handle(eventsPath, route{[]string{http.MethodGet}, nil, a.events})
+	mux.Handle(backupPath, route{post, nil, a.backup})
 	mux.Handle("/healthz", route{get, nil, health})
 	mux.Handle(readyPath, route{get, nil, a.ready})
 	mux.Handle("/metrics", route{get, nil, metrics(a.node)})

@@ -37,7 +37,7 @@ func Start(node *troupe.Node, listener net.Listener, logger *slog.Logger) *Serve
 	s := &Server{
 		failed: make(chan error, 1),
 		http: &http.Server{
-			Handler:           guard(listener.Addr(), api{node: node, stopping: stopping}.routes()),
+			Handler:           guard(listener.Addr(), api{node: node, stopping: stopping, logger: logger}.routes()),
 			ReadHeaderTimeout: headerTimeout,
 			ReadTimeout:       requestTimeout,
 			IdleTimeout:       idleTimeout,

@@ -63,7 +63,14 @@ func command(t *testing.T, args ...string) *exec.Cmd {
 // call runs a command against a node, and returns what it prints.
 func call(t *testing.T, node *local.Node, args ...string) string {
 	t.Helper()
-	out, err := command(t, append(args, "--server", node.HTTP)...).CombinedOutput()
+	return run(t, "", append(args, "--server", node.HTTP)...)
+}
+
+func run(t *testing.T, stdin string, args ...string) string {
+	t.Helper()
+	cmd := command(t, args...)
+	cmd.Stdin = strings.NewReader(stdin)
+	out, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v: %v: %s", args, err, out)
 	}

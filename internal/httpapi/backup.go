@@ -1,0 +1,51 @@
+package httpapi
+
+import (
+	"context"
+	"io"
+	"net/http"
+
+	"github.com/troupe/troupe/processors"
+)
+
+func (a api) backup(w http.ResponseWriter, r *http.Request, _ params) error {
+	// A body that is left unread would leave the request's own time limit running.
+	if _, err := decodeBody[nothing](w, r); err != nil {
+		return err
+	}
+	out := &download{w: w}
+	_, err := a.node.Admin().Backup(r.Context(), out, nil)
+	if err != nil && out.begun {
+		a.logger.Warn("a backup was cut off", "error", err)
+		panic(http.ErrAbortHandler) // The status is sent, so only a broken connection can tell the client.
+	}
+	return err
+}
+
+// download is an answer that may take any time, so long as it moves.
+type download struct {
+	w     http.ResponseWriter
+	begun bool
+}
+
+func (d *download) Write(data []byte) (int, error) {
+	if !d.begun {
+		d.begun = true
+		setContentType(d.w, "application/octet-stream")
+	}
+	finishWithin(d.w, replyTimeout)
+	return d.w.Write(data)
+}
+
+// Backup copies a backup to w, and does not verify it.
+func (c *Client) Backup(ctx context.Context, w io.Writer) error {
+	body, err := c.open(ctx, c.request(http.MethodPost, backupPath))
+	if err != nil {
+		return c.orUnavailable(err)
+	}
+	defer body.Close()
+	if _, err := io.Copy(w, body); err != nil {
+		return processors.Unavailable.Errorf("the backup from %s was cut off: %v", c.server.Host, err)
+	}
+	return nil
+}
