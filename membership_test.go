@@ -234,3 +234,38 @@ func TestSecondNodeWithTheSameIDIsRefused(t *testing.T) {
 	c.Join()
 	awaitError(c, "_catalogue", "n2", "is running already")
 }
+
+func TestRepeatedRemovalStillWaitsAndCanBeCalledOff(t *testing.T) {
+	t.Parallel()
+	f := newFragile(func(string) {})
+	c := testenv.Start(t, testenv.Config{Definitions: defs(kv.Definition, f)})
+	succeeds(t, c.Node("n1").Admin().SetMembers(t.Context(), "fragile", c.IDs(), nil))
+	c.Join(kv.Definition) // Without the definition, it can never take over that group.
+	testenv.Eventually(t, func() error { return c.Node("n4").Ready() })
+	admin := c.Node("n1").Admin()
+	testenv.Eventually(t, func() error {
+		if err := admin.Remove(within(t, time.Second), "n3"); !errors.Is(err, processors.Unknown) || members(t, c.Node("n1"), "_catalogue").Moving {
+			return fmt.Errorf("the catalogue has not let n3 go: %w", err)
+		}
+		return nil
+	})
+	if err := admin.Remove(within(t, time.Second), "n3"); err == nil {
+		t.Fatal("the removal is said to be over while a group is moving")
+	}
+	_ = admin.Activate(within(t, time.Second), "n3") // It waits for that group as well.
+	succeeds(t, admin.SetMembers(within(t, time.Minute), "", []string{"n1", "n2", "n3"}, nil))
+	equal(t, "count", write(t, c.Node("n3"), f.bump, ""), 1)
+}
+
+func TestVoterThatMissedAChangeStillVotes(t *testing.T) {
+	t.Parallel()
+	c := testenv.Start(t, testenv.Config{Nodes: 4, Definitions: defs(kv.Definition)})
+	admin, ctx := c.Node("n4").Admin(), within(t, time.Minute)
+	succeeds(t, admin.SetMembers(ctx, "kv", []string{"n1", "n2", "n3"}, nil))
+	add(t, c.Node("n1"), 1)
+	awaitReplica(t, c.Node("n1"), "1")
+	c.Stop("n1")
+	testenv.Eventually(t, func() error { return admin.SetMembers(ctx, "kv", []string{"n1", "n3", "n4"}, nil) })
+	c.Stop("n3")
+	equal(t, "sum", add(t, c.Start("n1"), 1), 2)
+}

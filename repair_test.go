@@ -225,3 +225,68 @@ func TestReplicaThatDiffersFromTheMajorityIsReplaced(t *testing.T) {
 		return nil
 	})
 }
+
+func TestOnlyCopyIsNeverGivenUp(t *testing.T) {
+	t.Parallel()
+	c := testenv.Start(t, testenv.Config{Definitions: defs(kv.Definition), Configure: func(c *troupe.Config) { c.ElectionTimeout = 200 * time.Millisecond }})
+	succeeds(t, c.Node("n1").Admin().SetMembers(within(t, time.Minute), "kv", []string{"n3"}, nil))
+	add(t, c.Node("n3"), 1)
+	c.Stop("n3")
+	dir := c.Dir("n3")
+	succeeds(t, os.Rename(dir, dir+"-unmounted"))
+	c.Start("n3")
+	awaitError(c, "_catalogue", "n3", "kv has no quorum without the data that n3 had")
+	c.Stop("n3")
+	succeeds(t, errors.Join(os.RemoveAll(dir), os.Rename(dir+"-unmounted", dir)))
+	equal(t, "sum", add(t, c.Start("n3"), 1), 2)
+}
+
+func TestSkipAndARetryNeverBothCount(t *testing.T) {
+	t.Parallel()
+	var mended atomic.Bool
+	retrying, finish := make(chan struct{}, 1), make(chan struct{})
+	f := newFragile(func(word string) {
+		if word == "poison" && !mended.Load() {
+			panic("boom")
+		} else if word == "poison" {
+			retrying <- struct{}{}
+			<-finish
+		}
+	})
+	c := testenv.Start(t, testenv.Config{Nodes: 1, Definitions: defs(f), Configure: func(c *troupe.Config) { c.StallTimeout = time.Second }})
+	node := c.Node("n1")
+	begin(t, func(ctx context.Context) (int, error) {
+		return troupe.Write(ctx, node, f.bump, "poison", troupe.Key("\xff"))
+	})
+	halt := c.Event(eventOf(events.Error, "fragile", "n1"))
+	mended.Store(true)
+	<-retrying
+	// The retry is under way. Either it counts or the skip does, on every replay.
+	skipped := node.Admin().Skip(within(t, 30*time.Second), "fragile", halt.Index) == nil
+	close(finish)
+	want := map[bool]int{true: 0, false: 1}[skipped]
+	equal(t, "count", read(t, node, f.count, ""), want)
+	equal(t, "count after a restart", read(t, c.Restart("n1"), f.count, ""), want)
+}
+
+func TestPoisonIsSkippedWithoutAMemberThatIsBeingRemoved(t *testing.T) {
+	t.Parallel()
+	f := newFragile(func(word string) {
+		if word == "poison" {
+			panic("boom")
+		}
+	})
+	c := testenv.Start(t, testenv.Config{Definitions: defs(f), Configure: func(c *troupe.Config) { c.StallTimeout = time.Second }})
+	c.Stop("n3")
+	node := c.Node("n1")
+	giveUp := begin(t, func(ctx context.Context) (int, error) {
+		return troupe.Write(ctx, node, f.bump, "poison", troupe.Key("\xff"))
+	})
+	halt := c.Event(eventOf(events.Error, "fragile", "n2"))
+	_ = giveUp()
+	testenv.Eventually(t, func() error {
+		_ = node.Admin().Remove(within(t, time.Second), "n3") // It cannot finish while the group is halted.
+		return node.Admin().Skip(t.Context(), "fragile", halt.Index)
+	})
+	equal(t, "count", write(t, node, f.bump, ""), 1)
+}

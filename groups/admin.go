@@ -139,7 +139,7 @@ func (a Admin) Inspect(ctx context.Context, group string) ([]ReplicaReport, erro
 	for _, node := range g.nodes(voter, learner, leaving) {
 		report, answered := s[node][group]
 		if !answered {
-			report = ReplicaReport{Group: group, Node: node, Error: node + " does not answer"}
+			report = silentReport(group, node)
 		}
 		reports = append(reports, report)
 	}
@@ -204,7 +204,13 @@ var transferLeader = defineProcedure("transfer", func(ctx context.Context, e *En
 // the cluster next rebalances. For all groups, it takes those that the node votes in.
 func (a Admin) Transfer(ctx context.Context, group, to string) error {
 	e := a.engine
-	d, err := change(ctx, e, prefer, handover{group, to}, false)
+	d, err := e.refresh(ctx, Linearizable)
+	if err == nil {
+		d, err = prefer.preview(d, handover{group, to})
+	}
+	if err == nil {
+		err = prefer.submit(ctx, e, handover{group, to})
+	}
 	if err != nil {
 		return err
 	}

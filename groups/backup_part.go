@@ -80,7 +80,7 @@ func (p *sharePart) run(l *leadership) error {
 
 func (p *sharePart) capture(l *leadership) (c *capture, failure error) {
 	r := l.replica
-	ctx, cancel := context.WithTimeoutCause(p.share.ctx, r.engine.holdLimit(), errHoldExpired)
+	ctx, cancel := context.WithTimeoutCause(p.share.ctx, p.share.holdLimit, errHoldExpired)
 	defer cancel()
 	release, err := l.hold(ctx)
 	if err != nil {

@@ -21,11 +21,12 @@ var errShareDropped = errors.New("the backup was given up")
 
 // share is one node's part in a backup: the groups that it leads.
 type share struct {
-	id       string
-	ctx      context.Context
-	drop     context.CancelCauseFunc
-	patience *time.Timer
-	parts    map[string]*sharePart // by group
+	id        string
+	ctx       context.Context
+	drop      context.CancelCauseFunc
+	patience  *time.Timer
+	holdLimit time.Duration
+	parts     map[string]*sharePart // by group
 
 	allHeld chan struct{} // closed once every leader in the cluster holds its log
 	proceed func()        // closes it
@@ -38,7 +39,10 @@ type shareOrder struct {
 }
 
 func (e *Engine) newShare(order shareOrder) *share {
-	s := &share{id: order.ID, parts: map[string]*sharePart{}, allHeld: make(chan struct{}), saving: make(chan struct{}, 1)}
+	s := &share{
+		id: order.ID, holdLimit: e.holdLimit(), parts: map[string]*sharePart{},
+		allHeld: make(chan struct{}), saving: make(chan struct{}, 1),
+	}
 	s.ctx, s.drop = context.WithCancelCause(e.ctx)
 	s.proceed = sync.OnceFunc(func() { close(s.allHeld) })
 	for _, group := range order.Groups {

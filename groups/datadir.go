@@ -70,7 +70,9 @@ func claim(b boltStore, c Config) (identity, error) {
 	return id, nil
 }
 
-func newMember(node string) member { return member{node, rand.Text()[:12]} }
+func newToken() string { return rand.Text()[:12] }
+
+func newMember(node string) member { return member{node, newToken()} }
 
 func newIdentity(b boltStore, c Config) (identity, error) {
 	entries, err := c.Host.FS.ReadDir(c.Dir)

@@ -52,6 +52,8 @@ type groupRecord struct {
 	// configuration has caught up with them.
 	Moved uint64 `json:"moved,omitzero"`
 	Skips []skip `json:"skips,omitzero"`
+	// Suspended, if set, keeps every replica from running; see skip.go.
+	Suspended string `json:"suspended,omitzero"`
 	// Lost says that a recovery found none of its data. No replica runs.
 	Lost bool `json:"lost,omitzero"`
 }

@@ -27,9 +27,12 @@ const DefaultReplication = 3
 // cluster. If it has lost its disk, its old peers dial it within that time.
 const callerPatience = 1200 * time.Millisecond
 
+// startPatience is how long a wait for other nodes goes unreported: they never
+// start at quite the same time.
+const startPatience = 2 * time.Second
+
 // enter returns once this node is in a cluster. It reports what keeps it waiting.
 func (e *Engine) enter(ctx context.Context, report func(error)) error {
-	const patience = 2 * time.Second // Nodes never start at quite the same time.
 	began, reported := time.Now(), ""
 	for delay := 5 * time.Millisecond; e.charter.Load() == nil; delay = min(2*delay, 200*time.Millisecond) {
 		g, obstacle := e.seekCluster(ctx, time.Since(began))
@@ -45,7 +48,7 @@ func (e *Engine) enter(ctx context.Context, report func(error)) error {
 			e.learnAddresses(g)
 			return nil
 		}
-		if time.Since(began) > patience && obstacle.Error() != reported && ctx.Err() == nil {
+		if time.Since(began) > startPatience && obstacle.Error() != reported && ctx.Err() == nil {
 			reported = obstacle.Error()
 			report(fmt.Errorf("this node is not in a cluster yet: %w", obstacle))
 		}

@@ -25,8 +25,8 @@ type greeting struct {
 // inquiry is what a node may ask for beside a greeting.
 type inquiry struct {
 	Application *registration `json:"application"`
-	// Quorum asks for proof that the catalogue has one.
-	Quorum bool `json:"quorum"`
+	// Spare asks for proof that the cluster can do without this node's data.
+	Spare string `json:"spare"`
 }
 
 func (e *Engine) greet(ctx context.Context, peer, address string, asked inquiry) (g greeting, err error) {
@@ -68,8 +68,8 @@ func (e *Engine) oblige(ctx context.Context, request []byte) error {
 	case err != nil:
 	case asked.Application != nil:
 		err = e.sponsor(ctx, *asked.Application)
-	case asked.Quorum:
-		_, err = e.refresh(ctx, Linearizable)
+	case asked.Spare != "":
+		err = e.canSpare(ctx, asked.Spare)
 	}
 	return err
 }
@@ -86,6 +86,9 @@ func (e *Engine) sponsor(ctx context.Context, application registration) error {
 		return err
 	case id == e.self.Node || e.transport.Connected(id):
 		return fmt.Errorf("a node named %s is running already", id)
+	}
+	if err := e.canSpare(ctx, id); err != nil {
+		return err
 	}
 	application.Replaces = d.Nodes[id].Incarnation
 	return register.submit(ctx, e, application)

@@ -159,7 +159,7 @@ func (r *Replica) serveVote(call peerCall) error {
 		return err
 	}
 	response, err := deliver[raft.RequestVoteResponse](r, &raft.RequestVoteRequest{
-		RPCHeader: headerOf(call.from), Term: c.term, LastLogIndex: c.lastIndex, LastLogTerm: c.lastTerm, LeadershipTransfer: c.invited,
+		RPCHeader: r.candidateHeader(call.from), Term: c.term, LastLogIndex: c.lastIndex, LastLogTerm: c.lastTerm, LeadershipTransfer: c.invited,
 	})
 	if err == nil && response.Granted {
 		err = r.awaitPromise()
@@ -176,7 +176,7 @@ func (r *Replica) servePreVote(call peerCall) error {
 		return err
 	}
 	response, err := deliver[raft.RequestPreVoteResponse](r, &raft.RequestPreVoteRequest{
-		RPCHeader: headerOf(call.from), Term: c.term, LastLogIndex: c.lastIndex, LastLogTerm: c.lastTerm,
+		RPCHeader: r.candidateHeader(call.from), Term: c.term, LastLogIndex: c.lastIndex, LastLogTerm: c.lastTerm,
 	})
 	if err == nil {
 		call.Reply(decision{response.Term, response.Granted}.encode())

@@ -99,7 +99,11 @@ func (e *Engine) repeat(interval time.Duration, prompt <-chan struct{}, chore fu
 
 // followCatalogue keeps the directory up to date, and this node's address in it.
 func (e *Engine) followCatalogue(ctx context.Context) error {
-	d, err := e.refresh(ctx, Stale)
+	consistency := Stale
+	if e.report(CatalogueGroup).Leader == "" {
+		consistency = Linearizable // Our replica may have been dropped from the group.
+	}
+	d, err := e.refresh(ctx, consistency)
 	if err != nil || !d.has(e.self) || d.Nodes[e.self.Node].Address == e.config.Address {
 		return err
 	}

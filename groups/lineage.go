@@ -79,26 +79,37 @@ func (r *Replica) bequeath(cause error) {
 	}
 }
 
-// awaitRelease holds back a replica whose predecessors all failed at one entry,
-// until that command is skipped or it is time to try again anyway.
+// awaitRelease holds a replica back while its group is suspended. It also holds
+// back one whose predecessors all failed at one entry, until that command is
+// skipped or it is time to try again anyway.
 func (r *Replica) awaitRelease() error {
 	past := r.lineage.read()
-	if past.halts < quarantineAfter {
-		return nil
+	var retry <-chan time.Time // nil unless quarantined
+	if past.halts >= quarantineAfter {
+		retry = time.After(3 * r.config.StallTimeout)
 	}
-	retry := time.After(3 * r.config.StallTimeout)
+	defer r.resting.Store(false)
 	for reported := false; ; reported = true {
 		known := r.engine.known.Load()
-		if slices.Contains(known.Groups[r.group].Skips, past.halt.skip) {
+		var g groupRecord
+		if known.directory != nil {
+			g = known.Groups[r.group]
+		}
+		quarantined := retry != nil && !slices.Contains(g.Skips, past.halt.skip)
+		switch {
+		case !quarantined && g.Suspended == "":
 			return nil
-		}
-		if !reported {
+		case reported:
+		case quarantined:
 			r.report(fmt.Errorf("quarantined after %d failures: %w", past.halts, past.halt))
+		default:
+			r.report(errors.New("suspended for a skip; if that was cut short, ask for it again"))
 		}
+		r.resting.Store(g.Suspended != "")
 		select {
 		case <-known.outdated:
 		case <-retry:
-			return nil
+			retry = nil
 		case <-r.ctx.Done():
 			return context.Cause(r.ctx)
 		}

@@ -9,47 +9,64 @@ import (
 	"github.com/troupe/troupe/processors"
 )
 
-// change makes an operator's amendment, unless a group that it moves would have
-// no majority among the nodes that are running, or wait for one that is not.
-func change[C any](ctx context.Context, e *Engine, a amendment[C], c C, wait bool) (*directory, error) {
+// change makes an operator's amendment, and waits for the groups that it moves.
+// A repeated call moves none, so concerns names those that an earlier one may have.
+func change[C any](ctx context.Context, e *Engine, a amendment[C], c C, concerns func(group string, g groupRecord) bool) error {
 	before, err := e.refresh(ctx, Linearizable)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	after, err := a.preview(before, c)
 	if err != nil {
-		return nil, err
+		return err
+	}
+	moving := func(d *directory) []string {
+		return slices.DeleteFunc(d.groupNames(), func(name string) bool {
+			g := d.Groups[name]
+			return g.Moved == 0 || g.Moved <= before.Revision && !concerns(name, g)
+		})
 	}
 	s := e.survey(ctx, "")
-	for _, name := range after.groupNames() {
-		if after.Groups[name].Moved != after.Revision {
-			continue
-		}
-		voters := after.Groups[name].nodes(voter)
-		running := slices.DeleteFunc(slices.Clone(voters), func(node string) bool { return s[node] == nil })
-		if len(running) < majority(len(voters)) {
-			return nil, processors.Rejected.Errorf("%s would lose its quorum: of its voters %v, only %v are running", name, voters, running)
-		}
-		for _, node := range voters {
-			if s[node] == nil && !slices.Contains(before.Groups[name].nodes(voter), node) {
-				return nil, processors.Rejected.Errorf("%s would have to move to %s, which is not running: start or remove that node too", name, node)
-			}
+	for _, name := range moving(after) {
+		if err := s.checkMove(name, before.Groups[name], after.Groups[name]); err != nil {
+			return processors.Rejected.Errorf("%s %v", name, err)
 		}
 	}
-	if err := a.submit(ctx, e, c); err != nil || !wait {
-		return e.directory(), err
+	if err := a.submit(ctx, e, c); err != nil {
+		return err
 	}
-	return e.directory(), awaitChange(ctx, func() error {
+	return awaitChange(ctx, func() error {
 		d, err := e.refresh(ctx, Linearizable)
-		if err != nil {
-			return err
+		if err == nil && len(moving(d)) > 0 {
+			err = fmt.Errorf("%v are still moving", moving(d))
 		}
-		moving := slices.DeleteFunc(d.groupNames(), func(name string) bool { return d.Groups[name].Moved <= before.Revision })
-		if len(moving) > 0 {
-			return fmt.Errorf("%v are still moving", moving)
-		}
-		return nil
+		return err
 	})
+}
+
+// checkMove refuses a move that would cost a group its quorum, or never end.
+func (s survey) checkMove(group string, from, to groupRecord) error {
+	voters, had := to.nodes(voter), from.nodes(voter)
+	running := slices.DeleteFunc(slices.Clone(voters), func(node string) bool { return s[node] == nil })
+	if len(running) < majority(len(voters)) {
+		return fmt.Errorf("would lose its quorum: of its voters %v, only %v are running", voters, running)
+	}
+	for _, node := range voters {
+		if s[node] == nil && !slices.Contains(had, node) {
+			return fmt.Errorf("would have to move to %s, which is not running: start or remove that node too", node)
+		}
+	}
+	if !slices.ContainsFunc(from.nodes(voter, leaving), func(node string) bool { return s[node][group].Group != "" }) {
+		return fmt.Errorf("cannot move: none of its voters %v is running with the definition %s", had, from.Definition)
+	}
+	return nil
+}
+
+// seating picks the groups in which one of these nodes has a seat.
+func seating(nodes ...string) func(string, groupRecord) bool {
+	return func(_ string, g groupRecord) bool {
+		return slices.ContainsFunc(g.Seats, func(s seat) bool { return slices.Contains(nodes, s.Member.Node) })
+	}
 }
 
 var prefer = defineAmendment("prefer", func(d *directory, h handover) error {
@@ -106,8 +123,7 @@ var pin = defineAmendment("pin", func(d *directory, c memberSet) error {
 // SetMembers moves a group to any set of members, and keeps it there. With no
 // voters, the cluster places the group again by itself.
 func (a Admin) SetMembers(ctx context.Context, group string, voters, learners []string) error {
-	_, err := change(ctx, a.engine, pin, memberSet{group, voters, learners}, true)
-	return err
+	return change(ctx, a.engine, pin, memberSet{group, voters, learners}, func(name string, _ groupRecord) bool { return group == "" || name == group })
 }
 
 type departure struct {
@@ -150,14 +166,12 @@ var depart = defineAmendment("depart", func(d *directory, c departure) error {
 
 // Drain moves every group off a node, which stays in the cluster and routes calls.
 func (a Admin) Drain(ctx context.Context, node string) error {
-	_, err := change(ctx, a.engine, depart, departure{Nodes: []string{node}, Draining: true}, true)
-	return err
+	return change(ctx, a.engine, depart, departure{Nodes: []string{node}, Draining: true}, seating(node))
 }
 
 // Activate ends a node's draining, or calls off a removal that has not finished.
 func (a Admin) Activate(ctx context.Context, node string) error {
-	_, err := change(ctx, a.engine, depart, departure{Nodes: []string{node}}, true)
-	return err
+	return change(ctx, a.engine, depart, departure{Nodes: []string{node}}, seating(node))
 }
 
 // Remove moves every group off these nodes, running or not, and then shuts their
@@ -178,43 +192,5 @@ func (a Admin) remove(ctx context.Context, c departure) error {
 	if slices.Contains(c.Nodes, a.engine.self.Node) {
 		return processors.Invalid.Errorf("%s could not see its own removal through; ask another node", a.engine.self.Node)
 	}
-	_, err := change(ctx, a.engine, depart, c, true)
-	return err
-}
-
-type skipOrder struct {
-	Group string `json:"group"`
-	Skip  skip   `json:"skip"`
-}
-
-var addSkip = defineAmendment("skip", func(d *directory, c skipOrder) error {
-	g, err := d.group(c.Group)
-	if err == nil && !slices.Contains(g.Skips, c.Skip) {
-		g.Skips = append(slices.Clone(g.Skips), c.Skip)
-		d.Groups[c.Group] = g
-	}
-	return err
-})
-
-// Skip has every replica pass over the one command at which a group halts, in
-// the entry at index, now and on every replay. Its caller is told Rejected.
-// Unless every member is failing at that command, Skip is refused: one of them
-// may have applied it.
-func (a Admin) Skip(ctx context.Context, group string, index uint64) error {
-	reports, err := a.Inspect(ctx, group)
-	if err != nil {
-		return err
-	}
-	for _, report := range reports {
-		switch halt := report.Halt; {
-		case halt == nil && report.Error != "":
-			return processors.Rejected.Errorf("%s does not report failing at entry %d: %s", report.Node, index, report.Error)
-		case halt == nil || halt.Index != index:
-			return processors.Rejected.Errorf("%s does not report failing at entry %d", report.Node, index)
-		case halt.Position < 0 || halt.Position != reports[0].Halt.Position:
-			return processors.Rejected.Errorf("%s does not fail at one and the same command of entry %d: %s", report.Node, index, halt.Cause)
-		}
-	}
-	_, err = change(ctx, a.engine, addSkip, skipOrder{group, skip{index, reports[0].Halt.Position}}, false)
-	return err
+	return change(ctx, a.engine, depart, c, seating(c.Nodes...))
 }

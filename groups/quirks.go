@@ -50,3 +50,13 @@ func (r *Replica) hastenRetreat(request *raft.AppendEntriesRequest, response *ra
 		response.LastLog = max(previous-r.inbox.retreat, r.raft.CommitIndex(), r.applied.Load())
 	}
 }
+
+// candidateHeader gets a candidate past Raft's check that it is a voter in our
+// configuration, which is all that it uses the ID for. A node that has missed a
+// change of members may hold the one vote that the group needs. A removed server
+// is still kept out, by its log and by a leader that we hear from.
+func (r *Replica) candidateHeader(candidate raft.ServerID) raft.RPCHeader {
+	header := headerOf(candidate)
+	header.ID = []byte(r.voters()[0])
+	return header
+}

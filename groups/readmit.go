@@ -1,10 +1,12 @@
 package groups
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -18,8 +20,8 @@ func (e *Engine) addressesOf(d *directory) (addresses []string) {
 	return slices.DeleteFunc(slices.Compact(append(addresses, e.config.Join)), func(a string) bool { return a == "" })
 }
 
-// peersCarryOn reports whether the cluster has a catalogue quorum without this
-// node. It allows for an election, since this node may have been that leader.
+// peersCarryOn reports whether the cluster can do without this node's data. It
+// allows for an election, since this node may have been a leader.
 func (e *Engine) peersCarryOn(ctx context.Context, c *charter, d *directory) bool {
 	e.transport = e.newTransport(nil)
 	defer e.transport.Close()
@@ -27,12 +29,42 @@ func (e *Engine) peersCarryOn(ctx context.Context, c *charter, d *directory) boo
 	defer cancel()
 	for addresses := e.addressesOf(d); len(addresses) > 0 && pause(ctx, 50*time.Millisecond) == nil; {
 		for _, address := range addresses {
-			if g, err := e.greet(ctx, "", address, inquiry{Quorum: true}); err == nil && g.Charter != nil && g.Charter.ID == c.ID && g.Refusal == "" {
+			if g, err := e.greet(ctx, "", address, inquiry{Spare: e.self.Node}); err == nil && g.Charter != nil && g.Charter.ID == c.ID && g.Refusal == "" {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+// canSpare proves that each group in which a stopped node votes has a quorum
+// without it. Only then may the node's data be given up.
+func (e *Engine) canSpare(ctx context.Context, node string) error {
+	d, err := e.refresh(ctx, Linearizable)
+	if err != nil {
+		return err
+	}
+	s, names := e.survey(ctx, ""), d.groupNames()
+	errs := make([]error, len(names))
+	var asking sync.WaitGroup
+	turns := make(chan struct{}, maxProcedures/4)
+	for i, name := range names {
+		g := d.Groups[name]
+		others := slices.DeleteFunc(g.nodes(voter, leaving), func(id string) bool { return id == node })
+		inUse := func(id string) bool { return s[id] == nil || s[id][name].Group != "" }
+		if mine, seated := g.seatOf(node); !seated || mine.Role == learner || len(others) > 1 && !slices.ContainsFunc(others, inUse) {
+			continue
+		}
+		turns <- struct{}{}
+		asking.Go(func() {
+			defer func() { <-turns }()
+			if _, err := confirmLeader.call(ctx, e, s.leader(name), name); err != nil {
+				errs[i] = fmt.Errorf("%s has no quorum without the data that %s had", name, node)
+			}
+		})
+	}
+	asking.Wait()
+	return cmp.Or(errs...)
 }
 
 // startAfresh makes the node one that has lost its disk, with its data set aside.

@@ -98,6 +98,10 @@ func (l *leadership) stepTowardsSeats() error {
 	case waitForOthers:
 		return nil
 	case reportSettled:
+		// Nodes delete data on this word, so it must not be a deposed leader's.
+		if _, err := confirmLeader.run(ctx, e, r.group); err != nil || !l.inOffice() {
+			return err
+		}
 		return settle.submit(ctx, e, settlement{Group: r.group, Moved: g.Moved})
 	case handOver:
 		return l.transfer(ctx, "")

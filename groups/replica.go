@@ -57,6 +57,7 @@ type Replica struct {
 	exited  chan struct{} // closed once all its goroutines have returned
 	running sync.WaitGroup
 	lineage *lineage
+	resting atomic.Bool // the group is suspended, and this replica has not begun
 	dormant atomic.Bool // this node has no seat in the group
 
 	self    member

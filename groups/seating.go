@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -38,7 +39,8 @@ func (r *Replica) takeSeat() (g groupRecord, fresh bool, err error) {
 		known := e.known.Load()
 		self, seated := known.seatOf(r.group, e.self)
 		r.dormant.Store(!seated)
-		if fresh = e.ballots.get(r.group).Seat != self.Incarnation; fresh {
+		// A data directory that was shut out keeps all that it has: it may be the only copy.
+		if fresh = e.ballots.get(r.group).Seat != self.Incarnation; fresh && known.has(e.self) {
 			if err := r.clearStores(known.Groups[r.group], self); err != nil {
 				return g, false, err
 			}
@@ -77,20 +79,43 @@ func (r *Replica) awaitGroup() error {
 	turn, _ := e.declaring.LoadOrStore(spec.Name, new(sync.Mutex))
 	turn.(*sync.Mutex).Lock()
 	defer turn.(*sync.Mutex).Unlock()
-	for e.directory().Shards[spec.Name] == 0 {
-		err := declare.submit(r.ctx, e, declaration{Definition: spec.Name, Shards: spec.Shards, Version: spec.Version})
+	for nextReport := time.Now().Add(startPatience); e.directory().Shards[spec.Name] == 0; {
+		err := e.declare(r.ctx, declaration{Definition: spec.Name, Shards: spec.Shards, Version: spec.Version})
 		if err == nil {
 			break
 		}
 		if errors.Is(err, processors.Rejected) {
 			return err
 		}
-		if stopped := pause(r.ctx, 100*time.Millisecond); stopped != nil {
+		if stopped := pause(r.ctx, 20*time.Millisecond); stopped != nil {
 			return stopped
 		}
-		r.report(fmt.Errorf("the catalogue has not created this group yet: %w", err))
+		if time.Now().After(nextReport) {
+			nextReport = time.Now().Add(time.Minute)
+			r.report(fmt.Errorf("the catalogue has not created this group yet: %w", err))
+		}
 	}
 	return e.Vet(spec)
+}
+
+// declare waits for nodes that are down, if a group would have no quorum without
+// them. Its founders are for ever, and it could never move away from them.
+func (e *Engine) declare(ctx context.Context, c declaration) error {
+	d, err := e.refresh(ctx, Linearizable)
+	if err != nil || d.Shards[c.Definition] != 0 {
+		return err
+	}
+	if d, err = declare.preview(d, c); err != nil {
+		return err
+	}
+	for _, name := range d.groupNames() {
+		voters := d.Groups[name].nodes(voter)
+		down := slices.DeleteFunc(slices.Clone(voters), func(node string) bool { return node == e.self.Node || e.transport.Connected(node) })
+		if d.Groups[name].Definition == c.Definition && len(voters)-len(down) < majority(len(voters)) {
+			return fmt.Errorf("%s would begin without a quorum; start or remove %v", name, down)
+		}
+	}
+	return declare.submit(ctx, e, c)
 }
 
 // clearStores removes what an earlier seat left, and starts the log of self, if

@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/troupe/troupe/events"
@@ -21,6 +22,9 @@ type ReplicaReport struct {
 	Applied uint64   `json:"applied"`
 	// Error says why it does not serve, if so.
 	Error string `json:"error,omitzero"`
+	// Silent says that the node did not answer, and Empty that it has had no entry yet.
+	Silent bool `json:"silent,omitzero"`
+	Empty  bool `json:"empty,omitzero"`
 	// Halt is the command that it fails at, if any.
 	Halt *HaltReport `json:"halt,omitzero"`
 }
@@ -37,6 +41,10 @@ type HaltReport struct {
 	Failures int    `json:"failures"`
 }
 
+func silentReport(group, node string) ReplicaReport {
+	return ReplicaReport{Group: group, Node: node, Silent: true, Error: node + " does not answer"}
+}
+
 func (e *Engine) report(group string) ReplicaReport {
 	report := ReplicaReport{Group: group, Node: e.self.Node}
 	r := e.replica(group)
@@ -47,13 +55,14 @@ func (e *Engine) report(group string) ReplicaReport {
 	r.notices.mu.Lock()
 	report.Leader, report.Term, report.Members = r.notices.leader, r.notices.term, r.notices.members
 	r.notices.mu.Unlock()
-	report.Applied = r.applied.Load()
+	// A replica stores a later term before it takes any entry.
+	report.Applied, report.Empty = r.applied.Load(), e.ballots.get(group).Term == firstTerm
 	if err := r.notRunning(); err != nil {
 		report.Error = clean(cmp.Or(r.lineage.read().standingDamage(e, group), err))
 	}
 	if past := r.lineage.read(); past.halt != nil && report.Applied < past.halt.Index {
 		h := past.halt
-		report.Halt = &HaltReport{Index: h.Index, Position: h.Position, Op: h.command.Op, Key: h.command.Key, Cause: clean(h.Cause), Failures: past.halts}
+		report.Halt = &HaltReport{Index: h.Index, Position: h.Position, Op: h.command.Op, Key: strings.ToValidUTF8(h.command.Key, "\uFFFD"), Cause: clean(h.Cause), Failures: past.halts}
 	}
 	return report
 }

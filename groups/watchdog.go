@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// watch stops the replica if it loses its seat, the shared log fails or the
+// watch stops the replica if it loses its seat or is suspended, the shared log fails or the
 // processor hangs. It
 // counts ticks, not time, so that a paused process is not taken for a hang.
 func (r *Replica) watch() error {
@@ -16,7 +16,7 @@ func (r *Replica) watch() error {
 	stuck := 0
 	for stuck < ticks {
 		known := r.engine.known.Load()
-		if self, _ := known.seatOf(r.group, r.engine.self); self != r.self {
+		if self, _ := known.seatOf(r.group, r.engine.self); self != r.self || known.Groups[r.group].Suspended != "" {
 			return ErrReload
 		}
 		select {

@@ -82,15 +82,16 @@ func (c *Cluster) IDs() []string {
 	return slices.Clone(c.ids)
 }
 
-// Join starts one more node, which joins through a running one. It does not wait.
-func (c *Cluster) Join() *troupe.Node {
+// Join starts one more node, which joins through a running one. It takes definitions as
+// Start does, and does not wait.
+func (c *Cluster) Join(definitions ...processors.Definition) *troupe.Node {
 	c.t.Helper()
 	sponsor := c.Nodes()[0].ID()
 	c.mu.Lock()
 	id := fmt.Sprint("n", len(c.ids)+1)
 	c.ids, c.sponsors[id] = append(c.ids, id), sponsor
 	c.mu.Unlock()
-	return c.Start(id)
+	return c.Start(id, definitions...)
 }
 
 // Dir is a node's data directory.

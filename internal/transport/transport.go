@@ -66,7 +66,8 @@ type Transport struct {
 	running   sync.WaitGroup
 	joined    atomic.Pointer[string]
 	handlers  [256]atomic.Pointer[Handler]
-	announced sync.Map // of strings
+	announced sync.Map  // of strings
+	rival     sync.Once // reports another cluster that dials us
 
 	mu        sync.RWMutex
 	links     map[string]*link
