@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/troupe/troupe"
+	"github.com/troupe/troupe/actors"
 	"github.com/troupe/troupe/groups"
 	"github.com/troupe/troupe/internal/host"
 	"github.com/troupe/troupe/processors"
@@ -152,7 +153,7 @@ func TestBackupIsOneMomentAndRestoresIntoANewCluster(t *testing.T) {
 	equal(t, "epoch", write(t, last, relayStep, 0, troupe.ShardKey(leg(0))), 2)
 }
 
-// savedBy is a definition whose snapshots call save.
+// savedBy is a definition whose snapshots call these hooks.
 func savedBy(capture, save func()) processors.Definition {
 	def := processors.Define("hooked", func() *counter { return &counter{} })
 	processors.Snapshot(def, "state", func(*counter) (snapshots.Save, error) {
@@ -250,6 +251,41 @@ func TestBackupNamesAGroupThatItCannotHave(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+// forgetful has no snapshot operations.
+type forgetful struct{ tape }
+
+func (p forgetful) New(processors.Replica) (processors.Processor, error) { return p, nil }
+func (forgetful) Applied() uint64                                        { return 0 }
+func (forgetful) Snapshots() []snapshots.Operation                       { return nil }
+
+func TestBackupRefusesAProcessorWithoutSnapshots(t *testing.T) {
+	t.Parallel()
+	node := open(t, troupe.Config{}, kv.Definition, forgetful{})
+	succeeds(t, node.WaitReady(t.Context()))
+	_, err := node.Admin().Backup(t.Context(), io.Discard, nil)
+	fails(t, err, processors.Invalid, "tape: the processor has no snapshot operations")
+}
+
+func TestStateOnDiskIsRestoredAndRecovered(t *testing.T) {
+	t.Parallel()
+	def := tape{replayed: new(atomic.Int32)}
+	mark := func(node *troupe.Node) (length string) {
+		_, err := node.Write(t.Context(), &actors.Write{Group: "tape", Op: "mark", Data: []byte("x")})
+		succeeds(t, err)
+		answer, err := node.Read(t.Context(), &actors.Read{Group: "tape", Op: "length"})
+		succeeds(t, err)
+		return string(answer)
+	}
+	node := open(t, troupe.Config{}, def)
+	mark(node)
+	config := restore(t, t.TempDir(), backUp(t, node))
+	node = open(t, config, def)
+	equal(t, "marks after the restore", mark(node), "2")
+	succeeds(t, node.Close())
+	succeeds(t, troupe.Recover(t.Context(), config, func(p groups.RecoveryPlan) bool { return p.Epoch == 3 }))
+	equal(t, "marks after the recovery", mark(open(t, config, def)), "3")
 }
 
 func smallBackup(t *testing.T) []byte {
@@ -352,7 +388,7 @@ func TestDeclinedRecoveryChangesNothing(t *testing.T) {
 	equal(t, "sum, with n1 and n3 as the majority", add(t, c.Start("n1"), 1), 2)
 }
 
-// stuckDisk cannot rename.
+// stuckDisk cannot set anything aside.
 type stuckDisk struct{ host.OS }
 
 func (disk stuckDisk) Rename(from, to string) error {
