@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -65,12 +66,13 @@ func TestARollingRestartFailsNoCall(t *testing.T) {
 	t.Parallel()
 	f := startTrio(t)
 	writes := f.keepWriting()
+	followsAnother := regexp.MustCompile(`"msg":"follow_start".*"group":"kv","leader":"n\d"`)
 	for _, id := range trio {
 		call(t, f.node(id), "group", "transfer", "kv", "--to", id)
 		leader := f.withdraw(id)
 		check(t, leader.Stop(syscall.SIGTERM))
 		// Only a node that hands over is still there to follow its successor.
-		if _, farewell, _ := strings.Cut(leader.Log(), `"msg":"stopping"`); !strings.Contains(farewell, `"msg":"follow_start"`) {
+		if _, farewell, _ := strings.Cut(leader.Log(), `"msg":"stopping"`); !followsAnother.MatchString(farewell) {
 			t.Errorf("%s did not hand over", id)
 		}
 		writes.awaitMore()
