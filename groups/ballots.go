@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"sync"
+	"time"
 )
 
 // firstTerm is the term of the bootstrap entry, and of a group that has stored none.
@@ -18,7 +19,12 @@ type ballot struct {
 	Candidate string `json:"candidate"`
 }
 
-const ballotsKey = "ballots"
+const (
+	ballotsKey = "ballots"
+	// restPerBallot spaces the writes, each of which encodes every ballot. Back to
+	// back, they would take the CPU that the elections need.
+	restPerBallot = 20 * time.Microsecond
+)
 
 // ballotBox keeps the ballots of all groups in one value, so that those which
 // change at the same time share a transaction. One each would queue for longer
@@ -26,6 +32,7 @@ const ballotsKey = "ballots"
 type ballotBox struct {
 	write   func(map[string]ballot) error
 	writing sync.Mutex
+	rested  time.Time // no write begins before it; under writing
 
 	mu      sync.Mutex
 	durable map[string]ballot // replaced, never changed
@@ -67,11 +74,13 @@ func (box *ballotBox) put(group string, b ballot) error {
 func (box *ballotBox) commit(w *ballotWrite) error {
 	box.writing.Lock()
 	defer box.writing.Unlock()
-	all := map[string]ballot{}
+	time.Sleep(time.Until(box.rested))
 	box.mu.Lock()
 	box.next = nil
+	all := make(map[string]ballot, len(box.durable)+len(w.changes))
 	maps.Copy(all, box.durable)
 	box.mu.Unlock()
+	defer func() { box.rested = time.Now().Add(time.Duration(len(all)) * restPerBallot) }()
 	maps.Copy(all, w.changes)
 	if err := box.write(all); err != nil {
 		return err

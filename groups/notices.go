@@ -20,6 +20,7 @@ type notices struct {
 	term    uint64 // in which leader leads, or the last one led
 	final   bool   // the replica has announced its stop
 
+	trouble   atomic.Pointer[error]         // the last that was reported
 	following atomic.Pointer[raft.ServerID] // the leader, if it is another node
 }
 
@@ -86,7 +87,10 @@ func (r *Replica) announceMembers(m membership) {
 
 func (r *Replica) announce(e events.RaftEvent) { r.inOrder(func() { r.notify(e) }) }
 
-func (r *Replica) report(err error) { r.announce(failureEvent(err)) }
+func (r *Replica) report(err error) {
+	r.notices.trouble.Store(&err)
+	r.announce(failureEvent(err))
+}
 
 func failureEvent(err error) events.RaftEvent {
 	e := events.RaftEvent{Kind: events.Error, Error: err.Error()}

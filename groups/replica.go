@@ -217,6 +217,8 @@ func (r *Replica) notRunning() error {
 		return fmt.Errorf("the replica on %s has stopped: %w", r.engine.self.Node, context.Cause(r.ctx))
 	case r.dormant.Load():
 		return fmt.Errorf("%s has no replica of %s", r.engine.self.Node, r.group)
+	case !isClosed(r.started) && r.notices.trouble.Load() != nil:
+		return fmt.Errorf("the replica on %s has not started: %w", r.engine.self.Node, *r.notices.trouble.Load())
 	case !isClosed(r.started):
 		return fmt.Errorf("the replica on %s is starting", r.engine.self.Node)
 	}

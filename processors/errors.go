@@ -58,7 +58,7 @@ func (e *Error) Is(target error) bool {
 		return e.Code == code
 	}
 	text := clip(target.Error())
-	return e.Code == Rejected && (text == e.Message || slices.Contains(e.Reasons, text))
+	return e.Code == Rejected && (text == e.Message || text == e.Error() || slices.Contains(e.Reasons, text))
 }
 
 // AsError returns the Error in err's chain, or else err's text under fallback.
@@ -77,6 +77,9 @@ const (
 
 // Reject turns a processor's error into a rejection.
 func Reject(err error) *Error {
+	if rejection, ok := err.(*Error); ok && rejection.Code == Rejected { //nolint:errorlint // Wrapping adds text that must be kept.
+		return rejection
+	}
 	rejection := Rejected.Errorf("%v", err)
 	for wrapped := unwrap(err); len(wrapped) > 0 && len(rejection.Reasons) < maxReasons; {
 		rejection.Reasons = append(rejection.Reasons, clip(wrapped[0].Error()))

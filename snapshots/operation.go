@@ -16,6 +16,6 @@ type Operation struct {
 	Canonical bool
 }
 
-// Save writes captured state. It runs beside later commands. If the snapshot
+// Save writes captured state. It runs beside later commands and other Saves. If the snapshot
 // fails first it never runs, so Capture must hold nothing that only Save frees.
 type Save func(*Writer) error
