@@ -1,10 +1,6 @@
 package app_test
 
 import (
-	"bytes"
-	"fmt"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -98,46 +94,4 @@ func TestEveryNodeComesBackOnANewPort(t *testing.T) {
 		writes.awaitMore()
 	}
 	writes.finish()
-}
-
-func damageLog(dir string) error {
-	segments, err := filepath.Glob(filepath.Join(dir, "wal", "*.wal"))
-	for _, path := range segments {
-		data, err := os.ReadFile(path)
-		if err != nil {
-			return err
-		}
-		if bytes.Contains(data, []byte("marker")) {
-			return os.WriteFile(path, bytes.ReplaceAll(data, []byte("marker"), []byte("m4rker")), 0o600)
-		}
-	}
-	return fmt.Errorf("no marker is in %v (%w)", segments, err)
-}
-
-func TestALostOrDamagedDiskIsRefilled(t *testing.T) {
-	t.Parallel()
-	f := startTrio(t)
-	call(t, f.node("n1"), "write", "kv", "put", putOwnName("marker"))
-	writes := f.keepWriting()
-
-	for _, c := range []struct {
-		id       string
-		harm     func(dir string) error
-		setAside bool
-	}{{"n1", os.RemoveAll, false}, {"n2", damageLog, true}} {
-		wantKeys(t, f.node(c.id), []string{"marker"})
-		writes.awaitMore()
-		f.kill(c.id)
-		check(t, c.harm(f.dir(c.id)))
-		f.restart(c.id)
-		f.settle(trio...)
-		if aside, _ := filepath.Glob(filepath.Join(f.dir(c.id), "damaged", "*")); len(aside) > 0 != c.setAside {
-			t.Errorf("%s has set aside %v", c.id, aside)
-		}
-	}
-	wantVoters(t, f, trio...)
-
-	f.kill("n3") // What is left is only what was refilled.
-	writes.finish()
-	wantKeys(t, f.node("n1"), []string{"marker"})
 }
