@@ -448,3 +448,16 @@ func TestGroupLostInARecoveryServesOnlyOnceRecreated(t *testing.T) {
 	equal(t, "sum", add(t, node, 1), 1)
 	fails(t, node.Admin().Recreate(t.Context(), "kv"), processors.Rejected, "not lost")
 }
+
+func TestRecoveryPlanShowsADamagedSnapshot(t *testing.T) {
+	t.Parallel()
+	c := kvCluster(t)
+	harm(t, c, "damaged snapshot")
+	var lost []string
+	err := troupe.Recover(t.Context(), offline(c.Dir("n1")), func(plan groups.RecoveryPlan) bool {
+		lost = plan.LostGroups()
+		return false
+	})
+	equal(t, "error", err, groups.ErrDeclined)
+	equal(t, "lost groups", fmt.Sprint(lost), "[kv]")
+}

@@ -42,8 +42,10 @@ var harms = map[string]func(dir string) error{
 	"missing log":      func(dir string) error { return os.RemoveAll(filepath.Join(dir, "wal")) },
 }
 
-func harm(t *testing.T, c *testenv.Cluster, id, how string) {
+// harm stops n1, and does one of the harms to it.
+func harm(t *testing.T, c *testenv.Cluster, how string) {
 	t.Helper()
+	const id = "n1"
 	put(t, c.Node(id), "marker", 1)
 	get(t, c.Node(id), "marker")
 	testenv.Eventually(t, func() error {
@@ -64,7 +66,7 @@ func TestHarmedNodeIsRefilledUnaided(t *testing.T) {
 			t.Parallel()
 			c := kvCluster(t)
 			check := keepWriting(t, c)
-			harm(t, c, "n1", how)
+			harm(t, c, how)
 			before := len(c.Events())
 			c.Start("n1")
 			// The leader dies once the repair has begun.
@@ -96,7 +98,7 @@ func TestHarmedNodeNeverMakesUpAMajority(t *testing.T) {
 		t.Run(how, func(t *testing.T) {
 			t.Parallel()
 			c := kvCluster(t)
-			harm(t, c, "n1", how)
+			harm(t, c, how)
 			c.Stop("n3")
 			harmed := c.Start("n1")
 			awaitError(c, map[string]string{"empty disk": "_catalogue", "damaged snapshot": "kv"}[how], "n1", mention)
@@ -131,7 +133,7 @@ func TestWipedLoneFounderFoundsNoSecondCluster(t *testing.T) {
 	c.Join()
 	awaitMembers(t, c, "n1", "n2", "n3")
 	c.Settle()
-	harm(t, c, "n1", "empty disk")
+	harm(t, c, "empty disk")
 	equal(t, "marker", get(t, c.Start("n1"), "marker"), `"x"`)
 }
 

@@ -75,7 +75,9 @@ func (r *Replica) apply(log *raft.Log) {
 // halt runs alone on the machine.
 func (r *Replica) halt(log *raft.Log, cause error) {
 	halt := &HaltError{skip: skip{log.Index, -1}, Cause: cause}
-	if running := r.machine.running; running.Command != nil {
+	if log.Index <= r.machine.replayed { // It has taken effect, so no command of it may be skipped.
+		halt.Cause = fmt.Errorf("on replay of an entry that the processor's disk holds: %w", cause)
+	} else if running := r.machine.running; running.Command != nil {
 		halt.Position, halt.command = running.position, *running.Command
 	}
 	// The followers must reach the entry too, to apply it or to report failing at it.

@@ -6,13 +6,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hashicorp/raft"
-
 	"github.com/troupe/troupe/snapshots"
 )
 
 // An audit compares the replicas' states. The leader marks an entry; each replica
 // captures its state there, sums it up beside later commands, and asks the others.
+
+var errDiverged = fmt.Errorf("%w or its code differs", errDamaged)
 
 // auditSum is the checksum of a state, by one version of the definition.
 type auditSum struct {
@@ -67,17 +67,21 @@ func (r *Replica) audit(index uint64, captured snapshots.Captured) error {
 	r.lastAudit.Store(&ours)
 	r.auditing.Store(false)
 
-	voters := r.voters()
-	others := slices.DeleteFunc(slices.Clone(voters), func(id raft.ServerID) bool { return id == r.self.serverID() })
+	var voters []string
+	for _, id := range r.voters() {
+		voters = append(voters, nodeOf(id))
+	}
+	voters = slices.Compact(slices.Sorted(slices.Values(voters)))
+	others := slices.DeleteFunc(slices.Clone(voters), func(node string) bool { return node == r.self.Node })
 	differing := map[uint64][]string{}
 	for _, peer := range others {
-		if theirs := r.awaitSum(nodeOf(peer), index); theirs.Index == index && theirs.Version == ours.Version && theirs != ours {
-			differing[theirs.Checksum] = append(differing[theirs.Checksum], nodeOf(peer))
+		if theirs := r.awaitSum(peer, index); theirs.Index == index && theirs.Version == ours.Version && theirs != ours {
+			differing[theirs.Checksum] = append(differing[theirs.Checksum], peer)
 		}
 	}
 	for _, nodes := range differing {
 		if len(nodes) >= majority(len(voters)) {
-			r.stop(fmt.Errorf("%w: at entry %d its state differs from that of %v, which agree", errDamaged, index, nodes))
+			r.stop(fmt.Errorf("%w: at entry %d its state differs from that of %v, which agree", errDiverged, index, nodes))
 		} else {
 			r.report(fmt.Errorf("at entry %d the state differs from that of %v: is the processor deterministic?", index, nodes))
 		}

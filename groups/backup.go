@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	mathrand "math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -58,7 +59,8 @@ func (e *Engine) cutCluster(ctx context.Context) (*cut, error) {
 			return c, nil
 		}
 		c.drop(ctx)
-		if attempt == backupAttempts || errors.Is(err, processors.Invalid) || pause(ctx, e.config.ElectionTimeout) != nil {
+		// The pause varies, so that two backups whose holds have collided do not collide again.
+		if attempt == backupAttempts || errors.Is(err, processors.Invalid) || pause(ctx, e.config.ElectionTimeout/2+mathrand.N(e.config.ElectionTimeout)) != nil {
 			return nil, err
 		}
 	}

@@ -123,7 +123,7 @@ func (p *sharePart) save(r *Replica, c *capture) (*snapshots.Snapshot, error) {
 	if err := processors.CheckName("backup", s.id); err != nil {
 		return nil, err
 	}
-	dir := filepath.Join(config.Dir, outgoingDir, s.id)
+	dir := filepath.Join(config.Dir, outgoingDir, s.id+"-"+r.group)
 	defer func() { _ = config.Host.FS.RemoveAll(dir) }() // Failing that, the next Open does.
 	store, err := snapshots.OpenStore(config.Host.FS, dir)
 	if err != nil {

@@ -135,3 +135,13 @@ func TestStepsReachTheSeatsAndNeverCostTheQuorum(t *testing.T) {
 		}
 	}
 }
+
+func TestLostSeatIsRemovedBeforeItsSuccessorIsAdded(t *testing.T) {
+	a, b, lost, successor := member{"a", "1"}, member{"b", "1"}, member{"c", "1"}, member{"c", "2"}
+	well := standing{true, true, true}
+	next := nextStep([]seat{{a, voter}, {b, voter}, {successor, voter}}, configurationOf([]member{a, b, lost}).Servers,
+		map[raft.ServerID]standing{a.serverID(): well, b.serverID(): well}, a.serverID())
+	if next != (step{remove, lost.serverID()}) {
+		t.Fatalf("got %+v", next)
+	}
+}

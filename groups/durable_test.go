@@ -1,9 +1,12 @@
 package groups
 
 import (
+	"fmt"
+	"strings"
 	"sync/atomic"
 	"testing"
 
+	"github.com/troupe/troupe/internal/transport"
 	"github.com/troupe/troupe/processors"
 )
 
@@ -86,4 +89,62 @@ func TestLogIsKeptForAFollowerUntilItHasCaughtUp(t *testing.T) {
 	keeps(1, 9000, 9000)
 	rs.add("n3", 9000)
 	keeps(9001, 20000, 20000)
+}
+
+// faulty is onDisk with a hook before each command.
+type faulty struct {
+	onDisk
+	before func()
+}
+
+type faultyProcessor struct {
+	onDiskProcessor
+	before func()
+}
+
+func (d faulty) New(r processors.Replica) (processors.Processor, error) {
+	p, err := d.onDisk.New(r)
+	return faultyProcessor{p.(onDiskProcessor), d.before}, err
+}
+
+func (p faultyProcessor) Apply(e processors.Entry, op string, data []byte) ([]byte, error) {
+	p.before()
+	return p.onDiskProcessor.Apply(e, op, data)
+}
+
+func (g *rig) haltAtEntry3(applied uint64) {
+	g.definition = faulty{onDisk{diaryDefinition, applied, func() {}, new(atomic.Int32)}, func() { panic("boom") }}
+	g.restart()
+	g.n2.append(2, start, 0, script(2, 2, "open", "a"))
+	g.n2.send(transport.Append, appending(2, position{3, 2}, 3, nil))
+	await(g, g.exited)
+}
+
+func TestCommandThatTheDiskHoldsCannotBeSkipped(t *testing.T) {
+	g := newRig(t)
+	g.haltAtEntry3(3)
+	if _, _, err := agreeOnHalt(g.engine.directory(), []ReplicaReport{g.engine.report("diary")}, 3); !strings.Contains(fmt.Sprint(err), "disk holds") {
+		t.Fatalf("got %v", err)
+	}
+}
+
+func TestHaltIsWithdrawnIfAStoppedRetryGetsThrough(t *testing.T) {
+	g := newRig(t)
+	g.haltAtEntry3(0)
+	if g.engine.report("diary").Halt == nil {
+		t.Fatal("no halt is reported")
+	}
+	retrying, finish := make(chan struct{}), make(chan struct{})
+	g.definition = faulty{onDisk{diaryDefinition, 0, func() {}, new(atomic.Int32)}, func() { close(retrying); <-finish }}
+	g.restart()
+	g.n2.append(2, position{3, 2}, 3, nil)
+	await(t, retrying)
+	retry := g.Replica
+	g.launch()
+	await(t, retry.fenced)
+	close(finish)
+	await(t, retry.exited)
+	if halt := g.engine.report("diary").Halt; halt != nil {
+		t.Fatalf("the disk has the command, but the node reports %+v", halt)
+	}
 }

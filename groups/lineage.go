@@ -38,10 +38,11 @@ type lineage struct {
 }
 
 type ancestry struct {
-	halt    *HaltError // the last failure to apply, until that entry is applied
-	halts   int        // how often in a row
-	damage  error      // why damaged's data cannot be used
-	damaged member
+	halt        *HaltError // the last failure to apply, until that entry is applied
+	halts       int        // how often in a row
+	damage      error      // why damaged's data cannot be used
+	damaged     member
+	divergences int
 }
 
 func (l *lineage) read() ancestry {
@@ -76,6 +77,9 @@ func (r *Replica) bequeath(cause error) {
 		l.halt, l.halts = halt, l.halts+1
 	} else if isDamage(cause) && r.self != (member{}) {
 		l.damage, l.damaged = cause, r.self
+		if errors.Is(cause, errDiverged) {
+			l.divergences++
+		}
 	}
 }
 
@@ -122,6 +126,9 @@ func (r *Replica) repair() error {
 	e, past := r.engine, r.lineage.read()
 	if past.standingDamage(e, r.group) == nil {
 		return nil
+	}
+	if past.divergences > 1 {
+		return fmt.Errorf("out of service until the node restarts, since a refilled replica has diverged again: %s", past.damage.Error())
 	}
 	ctx, cancel := context.WithTimeout(r.ctx, 4*e.config.ElectionTimeout)
 	defer cancel()

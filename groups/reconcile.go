@@ -139,10 +139,19 @@ func nextStep(seats []seat, servers []raft.Server, standings map[raft.ServerID]s
 			}
 		}
 	}
+	for _, s := range seats {
+		wanted[s.Member.serverID()] = s.Role
+	}
+	// A server whose data is gone goes first. With its successor it would give one
+	// node two votes, and that node's next failure would cost the quorum for good.
+	for _, server := range servers {
+		if wanted[server.ID] == "" && !standings[server.ID].answered {
+			return step{remove, server.ID}
+		}
+	}
 	awaited := false
 	for _, s := range seats {
 		id := s.Member.serverID()
-		wanted[id] = s.Role
 		switch has, present := suffrage[id]; {
 		case s.Role == leaving:
 		case !present:
@@ -163,8 +172,6 @@ func nextStep(seats []seat, servers []raft.Server, standings map[raft.ServerID]s
 		switch {
 		case role == voter, role == learner && server.Suffrage != raft.Voter:
 		case server.Suffrage != raft.Voter:
-			return step{remove, server.ID}
-		case role == "" && !answered: // Its data is gone, so it only makes the majority larger.
 			return step{remove, server.ID}
 		case awaited:
 		case server.ID == self:

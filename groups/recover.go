@@ -104,6 +104,10 @@ func (c Config) planRecovery(ctx context.Context, bolt boltStore, id identity, l
 	if !found {
 		return r, cmp.Or(err, fmt.Errorf("%s is damaged: it has no directory", boltFile))
 	}
+	if !old.has(id.Member) {
+		// It has data but no seats, so every group would pass for lost, and be deleted.
+		return r, processors.Rejected.Errorf("this data directory of %s was removed from its cluster: recover a member, or restore a backup", id.Member.Node)
+	}
 	ballots, err := openBallotBox(bolt)
 	if err != nil {
 		return r, err

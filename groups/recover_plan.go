@@ -2,6 +2,7 @@ package groups
 
 import (
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"time"
@@ -71,6 +72,7 @@ func (p RecoveryPlan) String() string {
 	say("Groups may end at different moments, and a group that this node never heard of is lost.")
 	if len(p.LostGroups()) > 0 {
 		say("A lost group refuses every call until an operator has it recreated, empty.")
+		say("What this node's log has of a lost group is DELETED: copy the data directory first.")
 	}
 	return strings.Join(lines, "\n")
 }
@@ -153,5 +155,9 @@ func (c Config) loadLedger(group string, l *ledger) (snapshots.Info, error) {
 		return snapshots.Info{}, err
 	}
 	defer snapshot.Close()
+	// Damage to the processor's part must show now, before the other nodes are emptied.
+	if _, err := snapshot.WriteTo(io.Discard); err != nil {
+		return snapshots.Info{}, err
+	}
 	return snapshot.Info(), snapshot.Load(l.operation())
 }

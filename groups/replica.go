@@ -137,6 +137,7 @@ func (r *Replica) live(previous *Replica) {
 	r.fence()
 	r.config.Stopped(context.Cause(r.ctx))
 	r.running.Wait()
+	r.bequeath(nil) // A command that was under way may have got through since.
 	r.closeProcessor()
 }
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/troupe/troupe/groups"
@@ -18,8 +19,10 @@ import (
 )
 
 // Two commands with bugs. The first panics until a file exists, which stands for
-// fixed code; the second counts double in one process.
+// fixed code; the second counts double, once, in one process.
 var (
+	skewed atomic.Bool
+
 	_ = processors.Command(tallies, "poison", func(t *tally, _ processors.Entry, cure string) (int, error) {
 		t.Total++
 		if _, err := os.Stat(cure); err != nil {
@@ -28,7 +31,7 @@ var (
 		return t.Total, nil
 	})
 	_ = processors.Command(tallies, "skew", func(t *tally, _ processors.Entry, pid int) (int, error) {
-		if t.Total++; pid == os.Getpid() {
+		if t.Total++; pid == os.Getpid() && !skewed.Swap(true) {
 			t.Total++
 		}
 		return 0, nil
@@ -62,12 +65,12 @@ func awaitLog(t *testing.T, node *local.Node, mention string) {
 	})
 }
 
-// crashLeader kills and restarts a group's leader or, if that is the patient or
-// there is none, another node.
-func (f *fleet) crashLeader(group, patient string) {
-	other := trio[(slices.Index(trio, patient)+1)%len(trio)]
-	if leader := rows[groups.GroupMembers](f.t, f.node(other), "group", "members", group)[0].Leader; leader != "" && leader != patient {
-		other = leader
+// crashLeader kills and restarts a group's leader or, if there is none but n1,
+// which is being repaired, another node.
+func (f *fleet) crashLeader(group string) {
+	other := "n2"
+	if rows[groups.GroupMembers](f.t, f.node(other), "group", "members", group)[0].Leader == "n3" {
+		other = "n3"
 	}
 	f.kill(other)
 	f.restart(other)
@@ -94,7 +97,7 @@ func TestALostOrDamagedDiskIsRefilledThoughTheLeaderDies(t *testing.T) {
 			check(t, c.harm(f.dir("n1")))
 			f.restart("n1")
 			awaitLog(t, f.node("n1"), `"msg":"members_changed","node":"n1","group":"kv"`) // Its new replica has begun.
-			f.crashLeader("kv", "n1")
+			f.crashLeader("kv")
 			f.settle(trio...)
 			if aside, _ := filepath.Glob(filepath.Join(f.dir("n1"), "damaged", "*")); len(aside) > 0 != c.setAside {
 				t.Errorf("n1 has set aside %v", aside)
@@ -153,9 +156,9 @@ func TestAPoisonCommandIsSkippedOrCured(t *testing.T) {
 	skipped := filepath.Join(f.root, "first")
 	index := poison(skipped)
 	awaitLog(t, f.node("n2"), "quarantined")
-	f.crashLeader(groups.CatalogueGroup, "n1")
+	f.crashLeader(groups.CatalogueGroup)
 	testenv.Eventually(t, func() error { return command(t, "group", "skip", "tally", index, "--server", f.node("n1").HTTP).Run() })
-	f.crashLeader("tally", "n1")
+	f.crashLeader("tally")
 	f.settle(trio...)
 	wantTotal(t, f, 0)
 
@@ -184,7 +187,7 @@ func TestAReplicaThatDiffersIsRefilled(t *testing.T) {
 		}
 		return nil
 	})
-	f.crashLeader("tally", "n1")
+	f.crashLeader("tally")
 	awaitLog(t, odd, "set a damaged replica aside")
 	f.settle(trio...)
 	wantTotal(t, f, 1)
