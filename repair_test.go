@@ -126,7 +126,7 @@ func TestDamagedLogWithNoPeerIsLeftAlone(t *testing.T) {
 	}
 }
 
-func TestWipedLoneFounderFoundsNoSecondCluster(t *testing.T) {
+func TestWipedLoneFounderRejoinsOrHalts(t *testing.T) {
 	t.Parallel()
 	c := testenv.Start(t, testenv.Config{Nodes: 1, Definitions: defs(kv.Definition)})
 	c.Join()
@@ -135,6 +135,18 @@ func TestWipedLoneFounderFoundsNoSecondCluster(t *testing.T) {
 	c.Settle()
 	harm(t, c, "empty disk")
 	equal(t, "marker", get(t, c.Start("n1"), "marker"), `"x"`)
+	c.Settle()
+
+	// With its peers away it cannot know, but it halts as soon as they are back.
+	harm(t, c, "empty disk")
+	c.Stop("n2")
+	c.Stop("n3")
+	stray := c.Start("n1")
+	c.WaitReady()
+	c.Start("n2")
+	awaitError(c, "kv", "n1", "has founded a second one")
+	_, err := troupe.Write(within(t, 100*time.Millisecond), stray, kv.Add, kv.AddRequest{Key: "n", Delta: 1})
+	fails(t, err, processors.Unavailable, "second one")
 }
 
 func TestPoisonedCommandIsQuarantinedInspectedAndSkipped(t *testing.T) {

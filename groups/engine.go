@@ -53,6 +53,7 @@ type Engine struct {
 	transport *transport.Transport
 	self      member
 	catalogue CatalogueClient
+	usurping  atomic.Pointer[error] // see claimed
 	resigned  atomic.Bool
 	// formerCluster is set if this node's data was set aside. It returns to that
 	// cluster, and founds no other.
@@ -107,7 +108,7 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 func (e *Engine) newTransport(listener net.Listener) *transport.Transport {
 	return transport.New(transport.Config{
 		Node: e.self.Node, Incarnation: e.self.Incarnation, Cluster: e.config.Cluster, Address: e.config.Address, Listener: listener,
-		Greeting: e.answerGreeting, Admit: e.admit, Host: e.config.Host, Logger: e.config.Logger,
+		Greeting: e.answerGreeting, Admit: e.admit, Claimed: e.claimed, Host: e.config.Host, Logger: e.config.Logger,
 	})
 }
 

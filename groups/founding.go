@@ -80,6 +80,21 @@ func (e *Engine) seekCluster(ctx context.Context, waited time.Duration) (greetin
 	return e.found(map[string]nodeRecord{e.self.Node: {Incarnation: e.self.Incarnation, Address: e.config.Address}})
 }
 
+// claimed halts a lone founder that turns out to be a member of an older cluster:
+// it lost its disk while its peers were away, and could not know of them.
+func (e *Engine) claimed(peer string) {
+	if c := e.charter.Load(); c == nil || c.Epoch > 1 || len(e.directory().Nodes) > 1 {
+		return
+	}
+	err := fmt.Errorf("%s counts this node as a member of another cluster of this name, so it has founded a second one; "+
+		"stop it, move its data directory away, and start it with --join", peer)
+	if e.usurping.CompareAndSwap(nil, &err) {
+		for _, r := range e.allReplicas() {
+			r.stop(err)
+		}
+	}
+}
+
 func (e *Engine) founders() []string { return slices.Sorted(maps.Keys(e.config.Peers)) }
 
 func (e *Engine) seekAmongPeers(ctx context.Context) (greeting, error) {

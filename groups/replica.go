@@ -143,6 +143,9 @@ func (r *Replica) live(previous *Replica) {
 
 // prepare deals with what ended earlier replicas, and starts this one's run.
 func (r *Replica) prepare() error {
+	if err := r.engine.usurping.Load(); err != nil {
+		return *err
+	}
 	if err := r.repair(); err != nil {
 		return err
 	}

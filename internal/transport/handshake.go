@@ -128,10 +128,9 @@ func (t *Transport) objection(theirs hello) string {
 		t.caller = theirs.address
 		return fmt.Sprintf("node %s has not joined a cluster yet", node)
 	case theirs.clusterID != clusterID:
-		t.rival.Do(func() {
-			t.config.Logger.Error("another cluster of this name counts this node as its own: if this node lost its disk and "+
-				"founded a cluster anew, stop it, move its directory away, and join the old one", "peer", theirs.from, "address", theirs.address)
-		})
+		if t.config.Claimed != nil {
+			t.config.Claimed(theirs.from)
+		}
 		return fmt.Sprintf("node %s has the data of another cluster (id %s, not %s)", node, clusterID, theirs.clusterID)
 	}
 	if err := t.config.Admit(theirs.from, theirs.incarnation); err != nil {

@@ -52,6 +52,9 @@ type Config struct {
 	Listener net.Listener
 	// Greeting answers another node's Greet, within a second.
 	Greeting func(ctx context.Context, request []byte) []byte
+	// Claimed, if set, is told of a peer that dials this node as a member of
+	// another cluster of the same name.
+	Claimed func(peer string)
 	// Admit says why a node with the right cluster id may not connect, if so.
 	Admit  func(node, incarnation string) error
 	Host   host.Host
@@ -66,8 +69,7 @@ type Transport struct {
 	running   sync.WaitGroup
 	joined    atomic.Pointer[string]
 	handlers  [256]atomic.Pointer[Handler]
-	announced sync.Map  // of strings
-	rival     sync.Once // reports another cluster that dials us
+	announced sync.Map // of strings
 
 	mu        sync.RWMutex
 	links     map[string]*link
