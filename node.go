@@ -95,7 +95,7 @@ func check(ctx context.Context, config Config, definitions []processors.Definiti
 }
 
 // Register adds a definition to a running node. Its groups serve once a majority
-// of the nodes have it. A name that is already registered is an error.
+// of their members have it. A name that is already registered is an error.
 func (n *Node) Register(definition processors.Definition) error {
 	return n.runtime.Register(definition)
 }
@@ -193,8 +193,8 @@ func (n *Node) WaitReady(ctx context.Context) error {
 // Peers returns the ids of the other nodes.
 func (n *Node) Peers() []string { return n.engine.Transport().Peers() }
 
-// PeerAddress is the HOST:PORT at which this node dials a peer, or empty if there
-// is no such peer.
+// PeerAddress is the HOST:PORT at which this node dials a peer, or empty if it
+// knows none.
 func (n *Node) PeerAddress(peer string) string { return n.engine.Transport().Address(peer) }
 
 // Announce offers a short value to peers, such as the address of a server that

@@ -56,6 +56,13 @@ func (a Admin) look(ctx context.Context) (*directory, error) {
 	return a.engine.directory(), nil
 }
 
+func (a Admin) lookAt(ctx context.Context, group string) (d *directory, selected []string, err error) {
+	if d, err = a.look(ctx); err == nil {
+		selected, err = d.selected(group)
+	}
+	return d, selected, err
+}
+
 // selected is the named group, or all.
 func (d *directory) selected(group string) ([]string, error) {
 	if group == "" {
@@ -106,11 +113,7 @@ func (n nodeRecord) state() string {
 
 // Members lists the members of a group.
 func (a Admin) Members(ctx context.Context, group string) ([]GroupMembers, error) {
-	d, err := a.look(ctx)
-	if err != nil {
-		return nil, err
-	}
-	names, err := d.selected(group)
+	d, names, err := a.lookAt(ctx, group)
 	if err != nil {
 		return nil, err
 	}
@@ -166,11 +169,7 @@ var snapshotReplica = defineProcedure("snapshot", func(ctx context.Context, e *E
 // Snapshot has every member of a group save a snapshot, one after another. A
 // member's failure is in its report.
 func (a Admin) Snapshot(ctx context.Context, group string) ([]SnapshotReport, error) {
-	d, err := a.look(ctx)
-	if err != nil {
-		return nil, err
-	}
-	names, err := d.selected(group)
+	d, names, err := a.lookAt(ctx, group)
 	if err != nil {
 		return nil, err
 	}

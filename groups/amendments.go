@@ -32,11 +32,7 @@ func (d *directory) declare(c declaration) error {
 	d.balance()
 	for shard := range c.Shards {
 		g := d.Groups[spec.Group(shard)]
-		for _, s := range g.Seats {
-			if s.Role == voter {
-				g.Founders = append(g.Founders, s.Member)
-			}
-		}
+		g.Founders = g.voterMembers()
 		if len(g.Founders) == len(g.Seats) {
 			g.Moved = 0
 		}

@@ -151,12 +151,7 @@ func (r *Replica) dirFree() <-chan struct{} {
 // that takes: no fence can keep it from the directory that they share.
 func (r *Replica) awaitDir() error {
 	defer r.reportIfSlow("waiting for the previous processor to leave its directory")()
-	select {
-	case <-r.dirFree():
-		return nil
-	case <-r.ctx.Done():
-		return context.Cause(r.ctx)
-	}
+	return r.await(r.dirFree())
 }
 
 func (r *Replica) newMachine(p groupRecord) error {

@@ -98,6 +98,15 @@ func (g groupRecord) nodes(roles ...role) (nodes []string) {
 	return nodes
 }
 
+func (g groupRecord) voterMembers() (members []member) {
+	for _, s := range g.Seats {
+		if s.Role == voter {
+			members = append(members, s.Member)
+		}
+	}
+	return members
+}
+
 // seatOf returns the member that self is in a group, if it is one.
 func (d *directory) seatOf(group string, self member) (member, bool) {
 	s, ok := d.Groups[group].seatOf(self.Node)

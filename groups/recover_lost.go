@@ -15,10 +15,8 @@ var errLost = errors.New("the group's data was lost in a recovery; restore a bac
 func (r *Replica) awaitRecreation() error {
 	for known := r.engine.known.Load(); known.Groups[r.group].Lost; known = r.engine.known.Load() {
 		r.report(errLost)
-		select {
-		case <-known.outdated:
-		case <-r.ctx.Done():
-			return context.Cause(r.ctx)
+		if err := r.await(known.outdated); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -34,12 +32,7 @@ var recreate = defineAmendment("recreate", func(d *directory, group string) erro
 	}
 	// No seat has been taken up, so the voters of today can be the founders.
 	g.Seats = slices.DeleteFunc(slices.Clone(g.Seats), func(s seat) bool { return s.Role == leaving })
-	g.Lost, g.Founders, g.Moved = false, nil, d.Revision
-	for _, s := range g.Seats {
-		if s.Role == voter {
-			g.Founders = append(g.Founders, s.Member)
-		}
-	}
+	g.Lost, g.Founders, g.Moved = false, g.voterMembers(), d.Revision
 	d.Groups[group] = g
 	return nil
 })

@@ -103,11 +103,12 @@ func (c Config) examine(name string, d *directory, node member, b ballot, log *w
 	if err != nil {
 		return RecoveredGroup{}, err
 	}
-	first, last := log.Bounds()
-	if last == 0 || first > max(snapshot.Index, 1) {
-		return RecoveredGroup{}, fmt.Errorf("%w: the log holds entries %d to %d, and the snapshot ends at %d", errDamaged, first, last, snapshot.Index)
+	holds, err := logHolds(log, snapshot)
+	if err != nil {
+		return RecoveredGroup{}, err
 	}
-	if term, _ := log.Term(snapshot.Index); term != snapshot.Term {
+	_, last := log.Bounds()
+	if !holds {
 		last = snapshot.Index // alignLog will drop the log.
 	}
 	if last == 1 {

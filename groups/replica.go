@@ -229,10 +229,15 @@ func (r *Replica) notRunning() error {
 	return nil
 }
 
-// awaitStart returns once the replica has started, or stopped.
-func (r *Replica) awaitStart() {
+// await waits for c to be closed, and returns an error if the replica stops first.
+func (r *Replica) await(c <-chan struct{}) error {
 	select {
-	case <-r.started:
+	case <-c:
+		return nil
 	case <-r.ctx.Done():
+		return context.Cause(r.ctx)
 	}
 }
+
+// awaitStart returns once the replica has started, or stopped.
+func (r *Replica) awaitStart() { _ = r.await(r.started) }

@@ -53,10 +53,8 @@ func (r *Replica) takeSeat() (g groupRecord, fresh bool, err error) {
 			r.report(errRetired(e.self.Node))
 		}
 		signal(e.unseated)
-		select {
-		case <-known.outdated:
-		case <-r.ctx.Done():
-			return g, false, context.Cause(r.ctx)
+		if err := r.await(known.outdated); err != nil {
+			return g, false, err
 		}
 	}
 }
@@ -69,10 +67,8 @@ func (r *Replica) awaitGroup() error {
 		return e.enter(r.ctx, r.report)
 	}
 	if known := e.known.Load(); known.directory == nil {
-		select {
-		case <-known.outdated:
-		case <-r.ctx.Done():
-			return context.Cause(r.ctx)
+		if err := r.await(known.outdated); err != nil {
+			return err
 		}
 	}
 	// The shards of one definition share one visit to the catalogue.
@@ -122,25 +118,18 @@ func (e *Engine) declare(ctx context.Context, c declaration) error {
 // that is a member. The ballot is the commit point: a crash before it just
 // repeats the work. (Raft's own bootstrap is two writes with nothing to tie them.)
 func (r *Replica) clearStores(g groupRecord, self member) error {
-	e, fsys := r.engine, r.engine.config.Host.FS
+	e := r.engine
 	shared, err := e.workingWAL()
 	if err != nil {
 		return err
 	}
 	log := shared.Log(r.group)
-	if e.ballots.get(r.group).Seat == "" {
-		if _, last := log.Bounds(); last > 1 {
-			return fmt.Errorf("the log holds entries of %s, but %s does not know that group: they are from different times", r.group, boltFile)
+	if e.ballots.get(r.group).Seat != "" {
+		if err := r.removeFiles(); err != nil {
+			return err
 		}
-	} else if err := r.awaitDir(); err != nil {
-		return err
-	} else {
-		for _, parent := range []string{snapshotsDir, stateDir} {
-			parent = filepath.Join(e.config.Dir, parent)
-			if err := errors.Join(fsys.RemoveAll(filepath.Join(parent, r.group)), fsys.SyncDir(parent)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return err
-			}
-		}
+	} else if _, last := log.Bounds(); last > 1 {
+		return fmt.Errorf("the log holds entries of %s, but %s does not know that group: they are from different times", r.group, boltFile)
 	}
 	if self == (member{}) {
 		err = log.DropFrom(1)
@@ -152,4 +141,19 @@ func (r *Replica) clearStores(g groupRecord, self member) error {
 	}
 	r.applied.Store(0)
 	return e.ballots.put(r.group, ballot{Seat: self.Incarnation})
+}
+
+// removeFiles durably removes the group's snapshots and its processor's directory.
+func (r *Replica) removeFiles() error {
+	if err := r.awaitDir(); err != nil {
+		return err
+	}
+	fsys := r.engine.config.Host.FS
+	for _, parent := range []string{snapshotsDir, stateDir} {
+		parent = filepath.Join(r.engine.config.Dir, parent)
+		if err := errors.Join(fsys.RemoveAll(filepath.Join(parent, r.group)), fsys.SyncDir(parent)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
 }

@@ -38,12 +38,8 @@ func (r *Replica) holds(index, term uint64) bool {
 // snapshot's entry is kept whole, since this node may have acknowledged the rest.
 // Any other holds nothing that can be committed and is not in the snapshot.
 func alignLog(log *wal.Log, snapshot snapshots.Info) error {
-	first, last := log.Bounds()
-	if last == 0 || first > max(snapshot.Index, 1) {
-		return fmt.Errorf("%w: the log holds entries %d to %d, and the snapshot ends at %d", errDamaged, first, last, snapshot.Index)
-	}
-	if term, _ := log.Term(snapshot.Index); term == snapshot.Term {
-		return nil
+	if holds, err := logHolds(log, snapshot); holds || err != nil {
+		return err
 	}
 	// The marker lets appends match at the boundary. It is never sent on, since
 	// that would need the entry before it.
@@ -51,6 +47,17 @@ func alignLog(log *wal.Log, snapshot snapshots.Info) error {
 		return err
 	}
 	return log.Sync()
+}
+
+// logHolds reports whether the log has the snapshot's entry. A log that is empty,
+// or starts after that entry, is damaged.
+func logHolds(log *wal.Log, snapshot snapshots.Info) (bool, error) {
+	first, last := log.Bounds()
+	if last == 0 || first > max(snapshot.Index, 1) {
+		return false, fmt.Errorf("%w: the log holds entries %d to %d, and the snapshot ends at %d", errDamaged, first, last, snapshot.Index)
+	}
+	term, _ := log.Term(snapshot.Index)
+	return term == snapshot.Term, nil
 }
 
 // skipCompacted moves a request that starts before our log up to its start.
