@@ -21,9 +21,13 @@ import (
 )
 
 // boltStore keeps small values. Its file lock is the data directory's.
-type boltStore struct{ *raftboltdb.BoltStore }
+type boltStore struct {
+	*raftboltdb.BoltStore
+	fs host.FS
+}
 
 func openBolt(fsys host.FS, dir string) (b boltStore, err error) {
+	b.fs = fsys
 	if err := host.MakeDir(fsys, dir); err != nil {
 		return b, fmt.Errorf("cannot create it: %w", err)
 	}
@@ -106,7 +110,9 @@ func storeValue[T any](b boltStore, key string, value T) error {
 	text, err := json.Marshal(value)
 	if err == nil {
 		data := append(binary.BigEndian.AppendUint32(nil, checksum(key, text)), text...)
-		err = survive(func() error { return b.Set([]byte(key), data) })
+		err = b.fs.Transact(func() error {
+			return survive(func() error { return b.Set([]byte(key), data) })
+		})
 	}
 	if err != nil {
 		return fmt.Errorf("write %s to %s: %w", key, boltFile, err)

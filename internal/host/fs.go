@@ -19,6 +19,9 @@ type FS interface {
 	Link(from, to string) error
 	RemoveAll(path string) error
 	SyncDir(path string) error
+	// Transact runs one transaction of a store that does its own I/O, and makes
+	// it durable whole or not at all. Faults of the disk reach that store here.
+	Transact(commit func() error) error
 }
 
 // File is an open file. What was written is durable only after Sync.
@@ -86,5 +89,8 @@ func (OS) SyncDir(path string) error {
 	}
 	return errors.Join(dir.Sync(), dir.Close())
 }
+
+// Transact implements FS.
+func (OS) Transact(commit func() error) error { return commit() }
 
 type osFile struct{ *os.File }
