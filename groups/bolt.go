@@ -1,6 +1,7 @@
 package groups
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/binary"
 	"errors"
@@ -26,6 +27,9 @@ type boltStore struct {
 	fs host.FS
 }
 
+// lockPatience ends a wait for the file lock that would otherwise last for ever.
+const lockPatience = 200 * time.Millisecond
+
 func openBolt(fsys host.FS, dir string) (b boltStore, err error) {
 	b.fs = fsys
 	if err := host.MakeDir(fsys, dir); err != nil {
@@ -40,11 +44,9 @@ func openBolt(fsys host.FS, dir string) (b boltStore, err error) {
 	if err := fsys.SyncDir(dir); err != nil {
 		return b, err
 	}
-	err = survive(func() (err error) {
-		// Without a timeout, it waits for the lock for ever.
-		b.BoltStore, err = raftboltdb.New(raftboltdb.Options{Path: path, BoltOptions: &bbolt.Options{Timeout: 200 * time.Millisecond}})
-		return err
-	})
+	if err = vetBolt(path); err == nil {
+		b.BoltStore, err = raftboltdb.New(raftboltdb.Options{Path: path, BoltOptions: &bbolt.Options{Timeout: lockPatience}})
+	}
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		return b, errors.New("it is locked: another node is using it")
 	}
@@ -54,14 +56,36 @@ func openBolt(fsys host.FS, dir string) (b boltStore, err error) {
 	return b, nil
 }
 
+// vetBolt checks the file while a reader's lock keeps writers out. To open it
+// for reading, bolt looks at the meta pages alone.
+func vetBolt(path string) error {
+	reader, openErr := bbolt.Open(path, 0, &bbolt.Options{ReadOnly: true, Timeout: lockPatience})
+	if openErr == nil {
+		defer reader.Close()
+	} else if errors.Is(openErr, bolterrors.ErrTimeout) {
+		return openErr
+	}
+	file, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(checkBolt(file), openErr)
+}
+
 // createBolt makes the file under another name, because one that a crash or a
 // full disk has cut short can never be opened.
 func createBolt(fsys host.FS, path string) error {
 	draft := path + "." + rand.Text()
-	store, err := raftboltdb.NewBoltStore(draft)
-	if err == nil {
-		err = store.Close()
-	}
+	err := fsys.Transact(func() error {
+		store, err := raftboltdb.New(raftboltdb.Options{Path: draft, NoSync: true})
+		if err != nil {
+			return err
+		}
+		for _, key := range boltKeys {
+			err = errors.Join(err, store.Set([]byte(key), sealValue(key, nil)))
+		}
+		return errors.Join(err, store.Sync(), store.Close())
+	})
 	if err == nil {
 		err = fsys.Link(draft, path) // A rename could replace a rival's file, and with it the lock.
 	}
@@ -71,45 +95,57 @@ func createBolt(fsys host.FS, path string) error {
 	return errors.Join(err, fsys.RemoveAll(draft))
 }
 
-// survive turns the panics and memory faults with which bolt meets a damaged
-// page into an error.
+func boltDamage(format string, args ...any) error {
+	return fmt.Errorf("the file is damaged: "+format, args...)
+}
+
+// survive turns the panics and memory faults that a damaged page causes into an error.
 func survive(access func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("the file is damaged: %v", cause)
+			err = boltDamage("%v", cause)
 		}
 	}()
 	return access()
 }
 
-// A value is a CRC-32 of its key and its JSON, and then that JSON. Bolt itself
-// has no checksums on its data.
+// A value is a CRC-32 of its key and its JSON, and then that JSON, which is empty
+// until the first store. Bolt itself has no checksums on its data.
+func sealValue(key string, text []byte) []byte {
+	return append(binary.BigEndian.AppendUint32(nil, checksum(key, text)), text...)
+}
+
 func checksum(key string, text []byte) uint32 {
 	return crc32.Update(crc32.ChecksumIEEE([]byte(key)), crc32.IEEETable, text)
 }
 
+func unsealValue(key string, data []byte) (text []byte, err error) {
+	if len(data) < crc32.Size || binary.BigEndian.Uint32(data) != checksum(key, data[crc32.Size:]) {
+		return nil, boltDamage("%.80q is missing, or its checksum does not match", key)
+	}
+	return data[crc32.Size:], nil
+}
+
 func loadValue[T any](b boltStore, key string) (value T, found bool, err error) {
-	err = survive(func() error {
-		data, err := b.Get([]byte(key))
-		if err != nil {
-			return err
-		}
-		if len(data) < crc32.Size || binary.BigEndian.Uint32(data) != checksum(key, data[crc32.Size:]) {
-			return errors.New("the file is damaged: a checksum does not match")
-		}
-		return json.Unmarshal(data[crc32.Size:], &value, json.RejectUnknownMembers(true))
-	})
-	if err != nil && !errors.Is(err, raftboltdb.ErrKeyNotFound) {
+	var data []byte
+	err = survive(func() (err error) { data, err = b.Get([]byte(key)); return err })
+	if err == nil || errors.Is(err, raftboltdb.ErrKeyNotFound) {
+		data, err = unsealValue(key, data)
+	}
+	if err == nil && len(data) > 0 {
+		err = json.Unmarshal(data, &value, json.RejectUnknownMembers(true))
+	}
+	if err != nil {
 		return value, false, fmt.Errorf("read %s from %s: %w", key, boltFile, err)
 	}
-	return value, err == nil, nil
+	return value, len(data) > 0, nil
 }
 
 func storeValue[T any](b boltStore, key string, value T) error {
 	text, err := json.Marshal(value)
 	if err == nil {
-		data := append(binary.BigEndian.AppendUint32(nil, checksum(key, text)), text...)
+		data := sealValue(key, text)
 		err = b.fs.Transact(func() error {
 			return survive(func() error { return b.Set([]byte(key), data) })
 		})

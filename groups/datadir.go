@@ -34,6 +34,9 @@ const (
 	DefaultCluster = "default"
 )
 
+// boltKeys are all in the file from its creation, so that none can go missing unseen.
+var boltKeys = []string{formatKey, identityKey, directoryKey, ballotsKey, recoveryKey}
+
 // identity says whose a data directory is.
 type identity struct {
 	Member  member `json:"member"`
