@@ -25,13 +25,18 @@ type fleet struct {
 	root      string
 	addresses map[string]string   // for peers, by id
 	flags     map[string][]string // of the last start, by id
+	launch    func(id string, flags []string) *local.Node
 
 	mu      sync.Mutex
 	running map[string]*local.Node
 }
 
 func newFleet(t *testing.T) *fleet {
-	return &fleet{t: t, root: t.TempDir(), addresses: map[string]string{}, flags: map[string][]string{}, running: map[string]*local.Node{}}
+	f := &fleet{t: t, root: t.TempDir(), addresses: map[string]string{}, flags: map[string][]string{}, running: map[string]*local.Node{}}
+	f.launch = func(id string, flags []string) *local.Node {
+		return serve(t, append([]string{"--listen", f.address(id)}, flags...)...)
+	}
+	return f
 }
 
 var trio = []string{"n1", "n2", "n3"}
@@ -57,7 +62,7 @@ func (f *fleet) address(id string) string {
 func (f *fleet) start(id string, flags ...string) {
 	f.t.Helper()
 	f.flags[id] = flags
-	node := serve(f.t, append([]string{"--id", id, "--data", f.dir(id), "--listen", f.address(id)}, flags...)...)
+	node := f.launch(id, append([]string{"--id", id, "--data", f.dir(id)}, flags...))
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.running[id] = node

@@ -124,7 +124,8 @@ func logOnFailure(t *testing.T, nodes ...*local.Node) {
 	t.Cleanup(func() {
 		for _, node := range nodes {
 			if t.Failed() {
-				t.Logf("%s logged:\n%s", node.ID, node.Log())
+				lines := strings.SplitAfter(node.Log(), "\n")
+				t.Logf("%s logged:\n%s", node.ID, strings.Join(lines[max(0, len(lines)-200):], ""))
 			}
 		}
 	})

@@ -96,7 +96,7 @@ func (n *Node) leaderOf(ctx context.Context, group string) (string, error) {
 func (c *Cluster) Kill() {
 	nodes := c.Nodes()
 	for _, node := range nodes {
-		_ = node.process.Signal(os.Kill) // It may have ended already.
+		node.Signal(os.Kill)
 	}
 	for _, node := range nodes {
 		<-node.exited

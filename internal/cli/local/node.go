@@ -18,7 +18,7 @@ import (
 	"github.com/troupe/troupe/internal/httpapi"
 )
 
-const keptLogLines = 200
+const keptLogLines = 100_000
 
 // Command runs this executable again, without the TROUPE_* variables.
 func Command(args ...string) (*exec.Cmd, error) {
@@ -118,11 +118,19 @@ func (n *Node) Log() string {
 	return strings.Join(n.log, "")
 }
 
-// Stop sends a signal and waits for the process. It returns nil after exit status 0.
-func (n *Node) Stop(signal os.Signal) error {
-	_ = n.process.Signal(signal) // It may have ended already.
+// Signal sends a signal, unless the process has ended.
+func (n *Node) Signal(signal os.Signal) { _ = n.process.Signal(signal) }
+
+// Wait waits for the process to end. It returns nil after exit status 0.
+func (n *Node) Wait() error {
 	<-n.exited
 	return n.exitErr
+}
+
+// Stop sends a signal, and then is Wait.
+func (n *Node) Stop(signal os.Signal) error {
+	n.Signal(signal)
+	return n.Wait()
 }
 
 // Kill ends the process as a crash would, and waits for it.
