@@ -26,7 +26,6 @@ import (
 )
 
 const (
-	keyPrefix = "soak/"
 	// The keys move on, so that few open writes share one: each doubles the checker's work.
 	keysInUse, callsPerKey = 4, 20
 	usualTimeout           = 2 * time.Second
@@ -77,10 +76,16 @@ func newClients(f *fleet, slack time.Duration) *clients {
 func (c *clients) now() time.Duration { return time.Since(c.began) }
 
 func (c *clients) connect(node *local.Node) {
-	e := entrance{node.HTTP, &http.Transport{MaxIdleConnsPerHost: 8}, connect(c.fleet.t, node.NATS)}
+	e := entrance{node.ID, node.HTTP, &http.Transport{MaxIdleConnsPerHost: 8}, connect(c.fleet.t, node.NATS)}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.entrances[node] = e
+}
+
+func (c *clients) entrance(node *local.Node) entrance {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.entrances[node]
 }
 
 func (c *clients) start(random *rand.Rand, pace time.Duration) {
@@ -100,7 +105,7 @@ func (c *clients) invent(random *rand.Rand, n int) request {
 	if key%3 == 0 {
 		verbs = []verb{get, add} // Nothing overwrites an add that is lost, doubled, or applied though refused.
 	}
-	q := request{verb: verbs[random.IntN(len(verbs))], key: fmt.Sprint(keyPrefix, key), value: random.Int64N(1e12)}
+	q := request{verb: verbs[random.IntN(len(verbs))], key: fmt.Sprint("key", key), value: random.Int64N(1e12)}
 	switch heads := random.IntN(2) == 0; {
 	case q.verb == get && heads:
 		q.consistency = groups.Lease
@@ -123,7 +128,7 @@ func (c *clients) perform(q request, turn int, timeout time.Duration) {
 		if turn++; len(nodes) == 0 {
 			return outcome{Fate: refused}
 		}
-		return c.attempt(nodes[turn%len(nodes)], []way{overHTTP, overNATS}[turn/len(nodes)%2], q, timeout)
+		return c.attempt(c.entrance(nodes[turn%len(nodes)]), []way{overHTTP, overNATS}[turn/len(nodes)%2], q, timeout)
 	}
 	began, got := c.now(), throughNextNode(timeout)
 	for q.once != "" && got.Fate == open && c.ctx.Err() == nil {
@@ -145,24 +150,21 @@ func (c *clients) perform(q request, turn int, timeout time.Duration) {
 	}
 }
 
-func (c *clients) attempt(node *local.Node, w way, q request, timeout time.Duration) outcome {
-	c.mu.Lock()
-	e := c.entrances[node]
-	c.mu.Unlock()
+func (c *clients) attempt(e entrance, w way, q request, timeout time.Duration) outcome {
 	began := c.now()
 	ctx, cancel := context.WithTimeout(c.ctx, timeout+c.slack)
 	defer cancel()
 	result, err := e.send(ctx, w, q, timeout)
 	if errors.Is(err, context.DeadlineExceeded) {
 		c.mu.Lock()
-		c.overdue = append(c.overdue, overdueCall{span{node.ID, began, began + timeout}, w, q})
+		c.overdue = append(c.overdue, overdueCall{span{e.node, began, began + timeout}, w, q})
 		c.mu.Unlock()
 	}
 
 	got := outcome{Fate: answered}
 	if err == nil {
 		if err := json.Unmarshal(result, &got, json.RejectUnknownMembers(true)); err != nil {
-			c.fleet.t.Errorf("%v through %s gave %s: %v", q, node.ID, result, err)
+			c.fleet.t.Errorf("%v through %s gave %s: %v", q, e.node, result, err)
 		}
 		return got
 	}
@@ -173,7 +175,7 @@ func (c *clients) attempt(node *local.Node, w way, q request, timeout time.Durat
 		c.unknown.Add(1)
 		return outcome{Fate: open}
 	case !slices.Contains([]processors.Code{processors.Unknown, processors.Unavailable, processors.Overloaded}, failure.Code):
-		c.fleet.t.Errorf("%v through %s over %s: %v", q, node.ID, w, failure)
+		c.fleet.t.Errorf("%v through %s over %s: %v", q, e.node, w, failure)
 	}
 	return outcome{Fate: refused}
 }
@@ -197,10 +199,10 @@ func (c *clients) record(q request, got outcome, began time.Duration) {
 }
 
 // ask makes one attempt, which is to be answered.
-func (c *clients) ask(node *local.Node, w way, q request) error {
-	began, got := c.now(), c.attempt(node, w, q, usualTimeout)
+func (c *clients) ask(e entrance, w way, q request) error {
+	began, got := c.now(), c.attempt(e, w, q, usualTimeout)
 	if c.record(q, got, began); got.Fate != answered {
-		return fmt.Errorf("%v through %s over %s is %s", q, node.ID, w, got.Fate)
+		return fmt.Errorf("%v through %s over %s is %s", q, e.node, w, got.Fate)
 	}
 	return nil
 }
@@ -212,12 +214,31 @@ func (c *clients) awaitService(ids []string, ways ...way) {
 		for _, w := range ways {
 			testenv.Eventually(c.fleet.t, func() error {
 				c.probes++
-				key := fmt.Sprint(keyPrefix, "probe", c.probes)
-				if err := c.ask(c.fleet.node(id), w, request{verb: put, key: key, value: 1}); err != nil {
+				e := c.entrance(c.fleet.node(id))
+				if err := c.ask(e, w, request{verb: put, key: c.probe(), value: 1}); err != nil {
 					return err
 				}
-				return c.ask(c.fleet.node(id), w, request{verb: get, key: key, consistency: groups.Linearizable})
+				return c.ask(e, w, request{verb: get, key: c.probe(), consistency: groups.Linearizable})
 			})
+		}
+	}
+}
+
+// probe is the key that awaitService wrote last.
+func (c *clients) probe() string { return fmt.Sprint("probe", c.probes) }
+
+// ambush opens connections to a node that is about to be paused. Its result reads
+// the last probe on each, so that those reads are the first thing the node wakes to.
+func (c *clients) ambush(node *local.Node) (spring func()) {
+	entrances := slices.Repeat([]entrance{c.entrance(node)}, 16)
+	for i := range entrances {
+		entrances[i].http = &http.Transport{}
+		_ = c.ask(entrances[i], overHTTP, request{verb: get, key: "unwritten", consistency: groups.Lease}) // Any answer opens it.
+	}
+	return func() {
+		for i, e := range entrances {
+			q := request{verb: get, key: c.probe(), consistency: []groups.Consistency{groups.Lease, groups.Linearizable}[i%2]}
+			c.calls.Go(func() { _ = c.ask(e, overHTTP, q) }) // Only a wrong answer is a failure.
 		}
 	}
 }
@@ -229,7 +250,7 @@ func (c *clients) finish() {
 	nodes := c.fleet.nodes()
 	for i, key := range slices.Sorted(maps.Keys(c.versions)) {
 		testenv.Eventually(c.fleet.t, func() error {
-			return c.ask(nodes[i%len(nodes)], overHTTP, request{verb: get, key: key, consistency: groups.Linearizable})
+			return c.ask(c.entrance(nodes[i%len(nodes)]), overHTTP, request{verb: get, key: key, consistency: groups.Linearizable})
 		})
 	}
 }

@@ -3,12 +3,9 @@
 package app_test
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"syscall"
 	"time"
@@ -46,8 +43,8 @@ var (
 		{"cut one way", (*round).anyone, (*round).cutOneWay},
 		{"cut one link of the leader", (*round).leader, (*round).cutOneLink},
 		{"wipe a directory", (*round).anyone, (*round).wipe},
-		{"flip a bit in a log", (*round).anyone, flipBit("wal/*.wal")},
-		{"flip a bit in a snapshot", (*round).anyone, flipBit("snapshots/kv/*/*.zip")},
+		{"flip a bit in a log", (*round).anyone, flipBit("wal/*.wal", loggedFrames)},
+		{"flip a bit in a snapshot", (*round).anyone, flipBit("snapshots/kv/*/*.zip", largestMember)},
 		{"snapshot and compact", (*round).everyone, (*round).snapshot},
 		{"transfer leadership", (*round).follower, (*round).transfer},
 		{"join a node, and remove", (*round).anyone, (*round).replace},
@@ -83,11 +80,9 @@ func (r *round) hold(least, most time.Duration) {
 	time.Sleep(least + time.Duration(r.random.Int64N(int64(most-least))))
 }
 
-// outlast holds a fault until the other nodes serve without its victims, and then
-// some more, so that the victims are asked about writes which they have missed.
+// outlast returns once the other nodes have taken writes without the victims.
 func (r *round) outlast(victims []string) {
 	r.clients.awaitService(r.others(victims), overHTTP) // NATS might hand the call to a victim.
-	r.hold(2*electionTimeout, 3*electionTimeout)
 }
 
 // excuse frees nodes from answering in time, until its result is called.
@@ -151,8 +146,11 @@ func (r *round) pauseBriefly(victims ...string) {
 }
 
 func (r *round) pauseLong(victims ...string) {
+	spring := r.clients.ambush(r.node(victims[0]))
 	defer r.pause(victims)()
 	r.outlast(victims)
+	spring()
+	r.hold(2*electionTimeout, 3*electionTimeout)
 }
 
 // pauseAndIsolate leaves an old leader only its clock to tell that it is deposed.
@@ -165,6 +163,7 @@ func (r *round) pauseAndIsolate(victims ...string) {
 func (r *round) isolate(victims ...string) {
 	defer r.network.sever(victims, r.others(victims))()
 	r.outlast(victims)
+	r.hold(electionTimeout, 2*electionTimeout)
 	if _, err := r.node(victims[0]).Client.Read(r.t.Context(), &actors.Read{Group: "kv", Op: "list", Timeout: electionTimeout}); err == nil {
 		r.t.Errorf("%s answers a read though it is cut off", victims[0])
 	}
@@ -182,53 +181,6 @@ func (r *round) cutOneWay(victims ...string) {
 func (r *round) cutOneLink(victims ...string) {
 	defer r.network.sever(victims, []string{r.oneOf(r.others(victims))})()
 	r.hold(electionTimeout, 6*electionTimeout)
-}
-
-// refill harms one directory of a cluster at rest, and waits until it is repaired.
-func (r *round) refill(id string, signal syscall.Signal, harm func(dir string) error) {
-	r.settle(r.members...)
-	defer r.excuse([]string{id})()
-	r.end(signal, id)
-	check(r.t, harm(r.dir(id)))
-	r.restart(id)
-	awaitLog(r.t, r.node(id), fmt.Sprintf(`"msg":"members_changed","node":%q,"group":"kv"`, id)) // Its new replica has begun.
-	r.settle(r.members...)
-}
-
-func (r *round) wipe(victims ...string) { r.refill(victims[0], syscall.SIGKILL, os.RemoveAll) }
-
-// flipBit stops its victim gently, since damage to a log's unsealed end passes for a crash.
-func flipBit(pattern string) func(*round, ...string) {
-	return func(r *round, victims ...string) {
-		setAside := func() int {
-			paths, _ := filepath.Glob(filepath.Join(r.dir(victims[0]), "damaged", "*"))
-			return len(paths)
-		}
-		before := setAside()
-		r.snapshot()
-		r.refill(victims[0], syscall.SIGTERM, func(dir string) error { return flipAmongKeys(filepath.Join(dir, pattern), r.random.Float64()) })
-		if setAside() == before {
-			r.t.Errorf("%s has not noticed the damage to %s", victims[0], pattern)
-		}
-	}
-}
-
-// flipAmongKeys flips a bit in the last file that has the clients' keys, a fraction
-// of the way from its first to its last: elsewhere, it might be padding.
-func flipAmongKeys(pattern string, fraction float64) error {
-	paths, _ := filepath.Glob(pattern)
-	for _, path := range slices.Backward(paths) {
-		data, err := os.ReadFile(path)
-		if err != nil {
-			return err
-		}
-		if first, last := bytes.Index(data, []byte(keyPrefix)), bytes.LastIndex(data, []byte(keyPrefix)); first >= 0 {
-			bit := int(fraction * float64(8*(last-first)))
-			data[first+bit/8] ^= 1 << (bit % 8)
-			return os.WriteFile(path, data, 0o600)
-		}
-	}
-	return fmt.Errorf("no key is in %v", paths)
 }
 
 func (r *round) snapshot(...string) {

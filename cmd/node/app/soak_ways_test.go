@@ -29,6 +29,7 @@ const (
 // entrance is the ways into one process. They fail with a *processors.Error only
 // if a node sent one, or if the request surely reached none.
 type entrance struct {
+	node string
 	url  string
 	http *http.Transport // The command line's client would not wait for a late answer.
 	nats *nats.Conn
