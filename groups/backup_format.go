@@ -196,10 +196,9 @@ func (r *backupReader) damaged(how string) error {
 }
 
 func (r *backupReader) read(size int) ([]byte, error) {
-	p := make([]byte, size)
-	n, err := io.ReadFull(r.in, p)
-	switch r.pass(p[:n]); {
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+	p, err := io.ReadAll(io.LimitReader(r.in, int64(size))) // The size may be false.
+	switch r.pass(p); {
+	case err == nil && len(p) < size, errors.Is(err, io.ErrUnexpectedEOF):
 		return nil, processors.Invalid.Errorf("the backup is cut off after %d bytes", r.bytes)
 	case err != nil:
 		return nil, fmt.Errorf("read the backup: %w", err)

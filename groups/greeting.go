@@ -2,7 +2,9 @@ package groups
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 )
@@ -34,13 +36,34 @@ func (e *Engine) greet(ctx context.Context, peer, address string, asked inquiry)
 	if err == nil {
 		data, err = e.transport.Greet(ctx, peer, address, data)
 	}
-	if err == nil {
-		err = json.Unmarshal(data, &g)
+	if err != nil {
+		return g, err
 	}
-	if err == nil && g.Charter != nil && g.Directory == nil {
-		err = fmt.Errorf("%s sent no directory", address)
+	if g, err = decodeGreeting(data); err != nil {
+		err = fmt.Errorf("the greeting of %s: %w", address, err)
 	}
 	return g, err
+}
+
+func decodeGreeting(data []byte) (g greeting, err error) {
+	err = json.Unmarshal(data, &g)
+	if err == nil && g.Charter != nil && !wellFormed(g.Directory) {
+		err = errors.New("its directory is missing or malformed")
+	}
+	return g, err
+}
+
+// wellFormed is false for a directory on which an amendment would panic.
+func wellFormed(d *directory) bool {
+	if d == nil || d.Nodes == nil || d.Shards == nil || d.Groups == nil || d.Replication < 1 {
+		return false
+	}
+	for _, g := range d.Groups {
+		if len(slices.Compact(g.nodes(voter, learner, leaving))) != len(g.Seats) {
+			return false
+		}
+	}
+	return true
 }
 
 func (e *Engine) answerGreeting(ctx context.Context, request []byte) []byte {

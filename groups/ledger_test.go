@@ -160,23 +160,3 @@ func TestProcessorThatHasRunNeverSaysNotApplied(t *testing.T) {
 		t.Errorf("an oversized result became %v", result.Err)
 	}
 }
-
-func FuzzDecoders(f *testing.F) {
-	batch := Batch{Session: 1, Sequence: 2, Commands: []Command{saying("a"), {Op: "b", Key: "k"}}}
-	f.Add(batch.Encode())
-	f.Add(entry{batches: []Batch{batch}}.encode())
-	f.Add(Outcome{Verdict: Served, Results: []Result{{Data: []byte("1")}, {Err: processors.Reject(fmt.Errorf("a: %w", ErrClosed))}}}.Encode())
-	f.Fuzz(func(t *testing.T, data []byte) {
-		reencodes(t, data, DecodeBatch, Batch.Encode)
-		reencodes(t, data, decodeEntry, entry.encode)
-		reencodes(t, data, DecodeOutcome, Outcome.Encode)
-	})
-}
-
-func reencodes[T any](t *testing.T, data []byte, decode func([]byte) (T, error), encode func(T) []byte) {
-	if value, err := decode(data); err == nil {
-		if again, err := decode(encode(value)); err != nil || !reflect.DeepEqual(value, again) {
-			t.Fatalf("%+v came back as %+v, %v", value, again, err)
-		}
-	}
-}

@@ -57,6 +57,9 @@ func readArchive(r *io.SectionReader) (map[string]*zip.File, []byte, error) {
 		if files[file.Name] != nil {
 			return nil, nil, fmt.Errorf("two files are named %.80q", file.Name)
 		}
+		if file.Method != zip.Store { // A small archive could stand for any amount of data.
+			return nil, nil, fmt.Errorf("%.80q is compressed", file.Name)
+		}
 		files[file.Name] = file
 	}
 	data, err := readManifest(files[manifestName])

@@ -2,8 +2,14 @@ package wal
 
 import (
 	"bytes"
+	"errors"
+	"hash/crc32"
+	"path/filepath"
 	"reflect"
+	"strings"
 	"testing"
+
+	"github.com/troupe/troupe/internal/fuzztest"
 )
 
 // FuzzFrame also mends the checksums, so that bad fields get past them.
@@ -19,7 +25,8 @@ func FuzzFrame(f *testing.F) {
 	f.Add(seed.encode(nil))
 	f.Add(make([]byte, 100))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		data = mendChecksums(bytes.Clone(data), in.salt)
+		defer fuzztest.Bounded(t, len(data))()
+		data = mendChecksums(bytes.Clone(data), in.salt, 0)
 		decoded, ok := decodeFrame(data, in.salt, 0)
 		if found := frameAbove(data, in.salt, -1); ok && !found {
 			t.Fatal("the search misses a valid frame")
@@ -50,8 +57,9 @@ func FuzzFrame(f *testing.F) {
 	})
 }
 
-func mendChecksums(data []byte, s salt) []byte {
-	for offset, size := 0, frameHeaderSize; size >= recordHeaderSize && size <= len(data)-offset; {
+// mendChecksums takes all from offset on for one frame.
+func mendChecksums(data []byte, s salt, offset int) []byte {
+	for size := frameHeaderSize; size >= recordHeaderSize && size <= len(data)-offset; {
 		le.PutUint32(data[offset:], s.checksum(data[offset:][:size], int64(offset)))
 		if offset += size; len(data)-offset < recordHeaderSize {
 			break
@@ -69,6 +77,7 @@ func FuzzManifest(f *testing.F) {
 		groups:   []groupInfo{{"g", 4, 2}},
 	}.encode())
 	f.Fuzz(func(t *testing.T, data []byte) {
+		defer fuzztest.Bounded(t, len(data))()
 		if body, err := unwrap("fuzz", manifestMagic, data); err == nil && !bytes.Equal(wrap(manifestMagic, body), data) {
 			t.Fatal("the envelope does not encode to the bytes that it came from")
 		}
@@ -77,5 +86,37 @@ func FuzzManifest(f *testing.F) {
 				t.Fatalf("%+v came back as %+v", m, again)
 			}
 		}
+	})
+}
+
+// FuzzOpen recovers from a manifest's body and one segment, with their checksums mended.
+func FuzzOpen(f *testing.F) {
+	in, g := &segment{segmentInfo: segmentInfo{id: 1, salt: 7, end: segmentHeaderSize}}, &group{name: "g"}
+	header := wrap(segmentMagic, le.AppendUint64(nil, uint64(in.salt)))
+	first := round{segment: in, offset: segmentHeaderSize, first: 1, changes: []change{
+		{op: opAppend, group: g, Entry: entry(4, 1, 9)},
+		{op: opAppend, group: g, Entry: entry(5, 1, 9)},
+		{op: opDropBefore, group: g, Entry: Entry{Index: 5}},
+	}}
+	frame := first.encode(nil)
+	f.Add(manifest{lastSegment: 1, segments: []segmentInfo{in.segmentInfo}}.encode(), header, frame)
+	in.end += int64(len(frame))
+	f.Add(manifest{checkpoint: 3, lastSegment: 1, segments: []segmentInfo{in.segmentInfo}, groups: []groupInfo{{"g", 5, 1}}}.encode(), header, frame)
+	d := newDisk(f)
+	f.Fuzz(func(t *testing.T, body, header, frame []byte) {
+		file := append(bytes.Clone(header), frame...)
+		if len(header) >= envelopeSize {
+			le.PutUint32(file[len(header)-checksumSize:], crc32.Checksum(header[:len(header)-checksumSize], castagnoli))
+		}
+		d.restore(t, image{manifestName: wrap(manifestMagic, body), filepath.Base(directory{}.segmentPath(1)): mendChecksums(file, in.salt, len(header))})
+		defer fuzztest.Bounded(t, len(body)+len(file))()
+		w, err := Open(d, d.dir, small)
+		if errors.Is(err, ErrDamaged) || err != nil && strings.Contains(err.Error(), "format version") {
+			return
+		}
+		must(t, err)
+		held := readLog(t, w.Log("g"))
+		must(t, w.Close())
+		wantLog(t, open(t, d, small).Log("g"), held)
 	})
 }

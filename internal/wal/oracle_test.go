@@ -1,6 +1,7 @@
 package wal
 
 import (
+	"flag"
 	"math"
 	"path/filepath"
 	"testing"
@@ -9,6 +10,13 @@ import (
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"pgregory.net/rapid"
 )
+
+// Each run checks the same cases, unless -rapid.seed names others; 0 draws new ones.
+func init() {
+	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
+		_ = seed.Set("1")
+	}
+}
 
 // oracle is what one group's log should hold.
 type oracle struct{ store *raftboltdb.BoltStore }
@@ -101,8 +109,9 @@ func TestAgreesWithRaftBoltDB(t *testing.T) {
 			}
 		}
 		t.Repeat(map[string]func(*rapid.T){
-			"append":      grow,
-			"append more": grow,
+			"append":       grow,
+			"append more":  grow,
+			"append again": grow,
 			"drop from": onGroup(func(t *rapid.T, l *Log, o oracle, index uint64) {
 				must(t, l.DropFrom(index))
 				must(t, o.store.DeleteRange(index, math.MaxUint64))
@@ -110,6 +119,14 @@ func TestAgreesWithRaftBoltDB(t *testing.T) {
 			"drop before": onGroup(func(t *rapid.T, l *Log, o oracle, index uint64) {
 				must(t, l.DropBefore(index))
 				must(t, o.store.DeleteRange(0, index-1))
+			}),
+			"drop all": onGroup(func(t *rapid.T, l *Log, o oracle, _ uint64) {
+				if first, last := o.bounds(t); rapid.Bool().Draw(t, "as a suffix") {
+					must(t, l.DropFrom(first))
+				} else {
+					must(t, l.DropBefore(last+1))
+				}
+				must(t, o.store.DeleteRange(0, math.MaxUint64))
 			}),
 			"reset": onGroup(func(t *rapid.T, l *Log, o oracle, index uint64) {
 				e := entry(index, term, size.Draw(t, "size"))
