@@ -1,5 +1,9 @@
-// Package testenv runs real Troupe clusters inside a test: each node has its own
-// directory and loopback port, and can be stopped, restarted and cut off.
+// Package testenv tests processors on real Troupe clusters, inside a Go test.
+//
+// [Start] gives a cluster whose nodes each have a directory and a loopback port,
+// and whose networks, disks, clocks and processes fail on request. [Chaos] runs a
+// seeded schedule of such faults under load, and checks Troupe's guarantees.
+// [CheckProcessor] checks a processor without a cluster.
 //
 // Its functions fail the test on an error, so call them from the test's goroutine.
 package testenv
@@ -17,6 +21,8 @@ import (
 
 	"github.com/troupe/troupe"
 	"github.com/troupe/troupe/events"
+	"github.com/troupe/troupe/internal/faults"
+	"github.com/troupe/troupe/internal/host"
 	"github.com/troupe/troupe/processors"
 )
 
@@ -30,27 +36,35 @@ type Config struct {
 }
 
 // Cluster is a set of nodes that is closed when its test ends. If the test has
-// failed, the nodes' log is printed.
+// failed, the end of the nodes' log is printed.
 type Cluster struct {
 	t       testing.TB
 	config  Config
 	dir     string
-	network *network
+	network *faults.Network
 	log     logTail
 
 	recording sync.WaitGroup
 	mu        sync.Mutex
-	ids       []string                // the founders, and then those that joined
-	sponsors  map[string]string       // through whom each of the latter joined
-	nodes     map[string]*troupe.Node // those that run
+	machines  []*machine // the founders, and then those that joined
 	events    []events.RaftEvent
+}
+
+// machine is what a node runs on.
+type machine struct {
+	id      string
+	sponsor string // through whom it joined, unless it is a founder
+	disk    *faults.Disk
+	clock   faults.Clock
+	node    *troupe.Node // nil unless it runs; under the cluster's mu
+	dark    bool         // it has lost power, and its peers have not been told
 }
 
 // Start starts a cluster, and waits until every node is ready.
 func Start(t testing.TB, config Config) *Cluster {
 	t.Helper()
 	c := New(t, config)
-	for _, id := range c.ids {
+	for _, id := range c.IDs() {
 		c.Start(id)
 	}
 	c.WaitReady()
@@ -59,97 +73,160 @@ func Start(t testing.TB, config Config) *Cluster {
 
 // New returns a cluster none of whose nodes has been started.
 func New(t testing.TB, config Config) *Cluster {
-	c := &Cluster{t: t, config: config, dir: t.TempDir(), network: newNetwork(), sponsors: map[string]string{}, nodes: map[string]*troupe.Node{}}
-	for i := range cmp.Or(config.Nodes, 3) {
-		c.ids = append(c.ids, fmt.Sprint("n", i+1))
-	}
+	t.Helper()
+	c := newCluster(t, config)
 	t.Cleanup(func() {
-		for _, id := range c.ids {
-			c.Stop(id)
-		}
-		c.recording.Wait()
+		c.close()
 		if t.Failed() {
-			t.Logf("the nodes logged:\n%s", c.log.String())
+			t.Logf("the nodes logged:\n%s", c.log.last(printedLines))
 		}
 	})
 	return c
 }
 
-// IDs lists the nodes, running or not.
-func (c *Cluster) IDs() []string {
+func newCluster(t testing.TB, config Config) *Cluster {
+	t.Helper()
+	c := &Cluster{t: t, config: config, dir: t.TempDir(), network: faults.NewNetwork()}
+	for range cmp.Or(config.Nodes, 3) {
+		c.addMachine("")
+	}
+	return c
+}
+
+func (c *Cluster) close() {
+	c.Heal()
+	for _, m := range c.machines {
+		c.Stop(m.id)
+		c.network.Reset(m.id)
+	}
+	c.recording.Wait()
+}
+
+func (c *Cluster) addMachine(sponsor string) (id string) {
+	c.t.Helper()
+	id = fmt.Sprint("n", len(c.machines)+1)
+	disk, err := faults.NewDisk(filepath.Join(c.dir, id))
+	if err != nil {
+		c.t.Fatalf("make the disk of %s: %v", id, err)
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return slices.Clone(c.ids)
+	c.machines = append(c.machines, &machine{id: id, sponsor: sponsor, disk: disk})
+	return id
+}
+
+func (c *Cluster) machine(id string) *machine {
+	c.t.Helper()
+	i := slices.Index(c.IDs(), id)
+	if i < 0 {
+		c.t.Fatalf("there is no node %q; the cluster has %v", id, c.IDs())
+	}
+	return c.machines[i]
+}
+
+// IDs lists the nodes, running or not. Any goroutine may call it.
+func (c *Cluster) IDs() (ids []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, m := range c.machines {
+		ids = append(ids, m.id)
+	}
+	return ids
 }
 
 // Join starts one more node, which joins through a running one. It takes definitions as
 // Start does, and does not wait.
 func (c *Cluster) Join(definitions ...processors.Definition) *troupe.Node {
 	c.t.Helper()
-	sponsor := c.Nodes()[0].ID()
-	c.mu.Lock()
-	id := fmt.Sprint("n", len(c.ids)+1)
-	c.ids, c.sponsors[id] = append(c.ids, id), sponsor
-	c.mu.Unlock()
-	return c.Start(id, definitions...)
+	return c.Start(c.addMachine(c.Nodes()[0].ID()), definitions...)
 }
 
 // Dir is a node's data directory.
-func (c *Cluster) Dir(id string) string { return filepath.Join(c.dir, id) }
+func (c *Cluster) Dir(id string) string { return filepath.Join(c.machine(id).disk.Root(), "data") }
 
 // Start starts a node that is not running, on a new port. It hosts the given
 // definitions or, without any, the cluster's.
 func (c *Cluster) Start(id string, definitions ...processors.Definition) *troupe.Node {
 	c.t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	node, err := c.TryStart(id, definitions...)
 	if err != nil {
 		c.t.Fatalf("start %s: %v", id, err)
 	}
-	config := troupe.Config{
-		ID: id, Dir: c.Dir(id), Listener: listener, Peers: map[string]string{},
-		Logger: slog.New(slog.NewTextHandler(&c.log, nil)),
+	return node
+}
+
+// TryStart is Start for a node that may refuse to.
+func (c *Cluster) TryStart(id string, definitions ...processors.Definition) (*troupe.Node, error) {
+	c.t.Helper()
+	m := c.machine(id)
+	if c.Node(id) != nil {
+		c.t.Fatalf("%s is running already", id)
 	}
-	if sponsor, joins := c.sponsors[id]; joins {
-		config.Join, config.Advertise = nameOf(sponsor), nameOf(id)
-	} else {
-		for _, peer := range c.ids[:len(c.ids)-len(c.sponsors)] {
-			config.Peers[peer] = nameOf(peer)
-		}
-	}
-	config.Host.Dial = c.network.dialer(id)
-	if c.config.Configure != nil {
-		c.config.Configure(&config)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
 	}
 	if len(definitions) == 0 {
 		definitions = c.config.Definitions
 	}
-	c.network.attach(id, listener.Addr().String())
-	node, err := troupe.Open(context.Background(), config, definitions...)
+	c.powerOn(m)
+	c.network.Attach(id, listener.Addr().String())
+	node, err := troupe.Open(context.Background(), c.configOf(m, listener), definitions...)
 	if err != nil {
-		c.t.Fatalf("start %s: %v", id, err)
+		c.network.Detach(id)
+		return nil, err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.nodes[id] = node
+	m.node = node
 	stream := node.Subscribe(context.Background())
 	c.recording.Go(func() { c.record(stream) })
-	return node
+	return node, nil
 }
 
-// Stop closes a node, if it is running. Its directory stays.
+func (c *Cluster) configOf(m *machine, listener net.Listener) troupe.Config {
+	config := troupe.Config{
+		ID: m.id, Dir: c.Dir(m.id), Listener: listener, Peers: map[string]string{},
+		Logger: slog.New(slog.NewTextHandler(&c.log, nil)),
+		Host:   host.Host{FS: m.disk.Mount(), Clock: &m.clock, Dial: c.network.Dialer(m.id)},
+	}
+	if m.sponsor != "" {
+		config.Join, config.Advertise = faults.Name(m.sponsor), faults.Name(m.id)
+	} else {
+		for _, peer := range c.machines[:cmp.Or(c.config.Nodes, 3)] {
+			config.Peers[peer.id] = faults.Name(peer.id)
+		}
+	}
+	if c.config.Configure != nil {
+		c.config.Configure(&config)
+	}
+	return config
+}
+
+// Stop closes a node, if it is running, after it has mended the node's disk.
+// The directory stays, and the test may change it until the next start.
 func (c *Cluster) Stop(id string) {
 	c.t.Helper()
-	c.mu.Lock()
-	node := c.nodes[id]
-	delete(c.nodes, id)
-	c.mu.Unlock()
+	m := c.machine(id)
+	node := c.detach(m)
 	if node == nil {
 		return
 	}
-	c.network.detach(id)
-	if err := node.Close(); err != nil {
+	c.pause(m, false)
+	m.disk.Mend()
+	if err := node.Close(); err != nil && m.disk.Fired() == 0 {
 		c.t.Errorf("stop %s: %v", id, err)
 	}
+	m.disk.WriteBack()
+}
+
+// detach returns the machine's node, if any, and counts it as stopped.
+func (c *Cluster) detach(m *machine) (node *troupe.Node) {
+	c.network.Detach(m.id)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	node, m.node = m.node, nil
+	return node
 }
 
 // Restart stops a node and starts it again.
@@ -161,36 +238,25 @@ func (c *Cluster) Restart(id string) *troupe.Node {
 
 // Node returns a node, or nil if it is not running. Any goroutine may call it.
 func (c *Cluster) Node(id string) *troupe.Node {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.nodes[id]
+	for _, node := range c.Nodes() {
+		if node.ID() == id {
+			return node
+		}
+	}
+	return nil
 }
 
-// Nodes returns the running nodes, by id. Any goroutine may call it.
-func (c *Cluster) Nodes() []*troupe.Node {
-	var running []*troupe.Node
-	for _, id := range c.IDs() {
-		if node := c.Node(id); node != nil {
-			running = append(running, node)
+// Nodes returns the running nodes, in the order of IDs. Any goroutine may call it.
+func (c *Cluster) Nodes() (running []*troupe.Node) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, m := range c.machines {
+		if m.node != nil {
+			running = append(running, m.node)
 		}
 	}
 	return running
 }
-
-// Partition cuts the given nodes off from the others, in addition to earlier
-// cuts. As on a real network, traffic just stops: no connection is told.
-func (c *Cluster) Partition(side ...string) {
-	for _, inside := range side {
-		for _, outside := range c.ids {
-			if !slices.Contains(side, outside) {
-				c.network.cut(inside, outside)
-			}
-		}
-	}
-}
-
-// Heal ends all partitions.
-func (c *Cluster) Heal() { c.network.heal() }
 
 func (c *Cluster) record(stream <-chan events.RaftEvent) {
 	for e := range stream {

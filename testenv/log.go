@@ -1,7 +1,6 @@
 package testenv
 
 import (
-	"slices"
 	"strings"
 	"sync"
 )
@@ -13,19 +12,20 @@ type logTail struct {
 	lines []string
 }
 
-const keptLines = 300
+const (
+	keptLines    = 20_000
+	printedLines = 200
+)
 
 func (l *logTail) Write(line []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.lines = append(l.lines, string(line)); len(l.lines) > keptLines {
-		l.lines = slices.Delete(l.lines, 0, 1)
-	}
+	l.lines = append(l.lines[max(0, len(l.lines)+1-keptLines):], string(line))
 	return len(line), nil
 }
 
-func (l *logTail) String() string {
+func (l *logTail) last(count int) string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return strings.Join(l.lines, "")
+	return strings.Join(l.lines[max(0, len(l.lines)-count):], "")
 }

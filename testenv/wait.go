@@ -72,7 +72,7 @@ func (c *Cluster) Follower(group string) (follower *troupe.Node) {
 func (c *Cluster) followers(group string, leader *troupe.Node) []*troupe.Node {
 	return slices.DeleteFunc(c.Nodes(), func(node *troupe.Node) bool {
 		follows := metadata(node, group).Leader == leader.ID() && slices.Contains(metadata(leader, group).Members, node.ID())
-		return node == leader || !follows || c.network.isCut(node.ID(), leader.ID())
+		return node == leader || !follows || c.network.Link(node.ID(), leader.ID()).Cut || c.network.Link(leader.ID(), node.ID()).Cut
 	})
 }
 
