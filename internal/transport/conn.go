@@ -18,6 +18,9 @@ const (
 	// stays silent for silentBeats of them: TCP alone may take minutes to notice.
 	beatInterval = 200 * time.Millisecond
 	silentBeats  = 10
+	// signOfLife is how much of an unfinished frame breaks the silence. A long one
+	// may be on a slow link; but if part of it is lost, beats must not keep it open.
+	signOfLife = 4 << 10
 
 	// Above maxBacklog unsent bytes, only small frames are taken, so that heartbeats
 	// and failures still pass. Above twice that, none is.
@@ -40,10 +43,11 @@ type conn struct {
 	ctx    context.Context
 	close  context.CancelCauseFunc
 
-	heard atomic.Bool // set by each read, cleared by each beat
+	heard atomic.Int64 // bytes since the silence was last broken
 
 	mu      sync.Mutex
 	backlog []byte
+	sent    uint32 // frames; the hello was number 0
 	queued  chan struct{}
 }
 
@@ -63,7 +67,8 @@ func (c *conn) send(f frame) error {
 		c.mu.Unlock()
 		return errBacklog
 	}
-	c.backlog = appendFrame(c.backlog, f)
+	c.sent++
+	c.backlog = appendFrame(c.backlog, c.sent, f)
 	c.mu.Unlock()
 	select {
 	case c.queued <- struct{}{}:
@@ -78,9 +83,10 @@ func (c *conn) run(receive func(frame) error) error {
 	helpers.Go(c.write)
 	helpers.Go(c.beat)
 	buffered := bufio.NewReaderSize(c, 64<<10)
-	for c.ctx.Err() == nil {
-		f, err := readFrame(buffered, maxFrame)
+	for number := uint32(1); c.ctx.Err() == nil; number++ {
+		f, err := readFrame(buffered, number, maxFrame)
 		if err == nil {
+			c.heard.Store(signOfLife)
 			err = receive(f)
 		}
 		if err != nil {
@@ -91,11 +97,9 @@ func (c *conn) run(receive func(frame) error) error {
 	return context.Cause(c.ctx)
 }
 
-// Read counts any bytes as a sign of life, so that a long frame on a slow link
-// is not taken for silence.
 func (c *conn) Read(p []byte) (int, error) {
 	n, err := c.socket.Read(p)
-	c.heard.Store(true)
+	c.heard.Add(int64(n))
 	return n, err
 }
 
@@ -136,7 +140,8 @@ func (c *conn) beat() {
 			return
 		case <-ticker.C:
 		}
-		if silent++; c.heard.Swap(false) {
+		if silent++; c.heard.Load() >= signOfLife {
+			c.heard.Store(0)
 			silent = 0
 		}
 	}

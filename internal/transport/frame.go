@@ -12,7 +12,9 @@ import (
 )
 
 // A frame is a format version (1 byte), the payload's length (4), the
-// payload's CRC-32C (4), and the payload.
+// payload's CRC-32C (4), and the payload. The checksum starts from the frame's
+// number on its connection, so one that is lost or repeated on the way ends the
+// connection: no call then waits for ever, or is served twice.
 const (
 	formatVersion = 1
 	headerSize    = 9
@@ -44,7 +46,7 @@ type frame struct {
 	tail  [][]byte // is read back as the end of body
 }
 
-func appendFrame(buffer []byte, f frame) []byte {
+func appendFrame(buffer []byte, number uint32, f frame) []byte {
 	start := len(buffer)
 	w := wire.Writer(append(buffer, make([]byte, headerSize)...))
 	w.Byte(byte(f.typ))
@@ -55,16 +57,20 @@ func appendFrame(buffer []byte, f frame) []byte {
 	for _, part := range f.tail {
 		w = append(w, part...)
 	}
+	return sealFrame(w, start, number)
+}
 
+// sealFrame fills in the header of the frame that runs from start to the end of w.
+func sealFrame(w []byte, start int, number uint32) []byte {
 	header, payload := w[start:], w[start+headerSize:]
 	header[0] = formatVersion
 	binary.LittleEndian.PutUint32(header[1:], uint32(len(payload)))
-	binary.LittleEndian.PutUint32(header[5:], crc32.Checksum(payload, castagnoli))
+	binary.LittleEndian.PutUint32(header[5:], crc32.Update(number, castagnoli, payload))
 	return w
 }
 
 // readFrame returns a frame with a buffer of its own, which Raft may keep.
-func readFrame(from io.Reader, limit uint32) (frame, error) {
+func readFrame(from io.Reader, number, limit uint32) (frame, error) {
 	var header [headerSize]byte
 	if _, err := io.ReadFull(from, header[:]); err != nil {
 		return frame{}, err
@@ -85,8 +91,8 @@ func readFrame(from io.Reader, limit uint32) (frame, error) {
 			return frame{}, err
 		}
 	}
-	if crc32.Checksum(payload, castagnoli) != binary.LittleEndian.Uint32(header[5:]) {
-		return frame{}, errors.New("a frame failed its checksum")
+	if crc32.Update(number, castagnoli, payload) != binary.LittleEndian.Uint32(header[5:]) {
+		return frame{}, errors.New("a frame failed its checksum: it is damaged, or out of turn")
 	}
 	r := wire.Read(payload)
 	f := frame{typ: frameType(r.Byte()), id: r.Uint(), kind: Kind(r.Byte()), group: r.Text(), body: r.Rest()}

@@ -27,13 +27,13 @@ type hello struct {
 	greeting             []byte
 }
 
-func writeHello(socket net.Conn, h hello) error {
+func writeHello(socket io.Writer, h hello) error {
 	var w wire.Writer
 	for _, text := range []string{h.cluster, h.clusterID, h.from, h.to, h.incarnation, h.address, h.refusal} {
 		w.Text(text)
 	}
 	w.Bytes(h.greeting)
-	_, err := socket.Write(appendFrame([]byte(magic), frame{typ: frameHello, body: w}))
+	_, err := socket.Write(appendFrame([]byte(magic), 0, frame{typ: frameHello, body: w}))
 	return err
 }
 
@@ -45,7 +45,7 @@ func readHello(socket io.Reader) (hello, error) {
 	if string(opening[:]) != magic {
 		return hello{}, errors.New("the other end does not speak Troupe's peer protocol")
 	}
-	f, err := readFrame(socket, maxHello)
+	f, err := readFrame(socket, 0, maxHello)
 	if err != nil {
 		return hello{}, err
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -150,6 +151,36 @@ func TestSilentPeerIsGivenUp(t *testing.T) {
 	awaitCall(t, a, "fell silent")
 }
 
+func TestFrameThatIsLostOrRepeatedEndsTheConnection(t *testing.T) {
+	t.Parallel()
+	call := func(number uint32, size int) []byte {
+		return appendFrame(nil, number, frame{typ: frameRequest, kind: Write, body: make([]byte, size)})
+	}
+	for name, sent := range map[string][]byte{
+		"repeated":       slices.Concat(call(1, 10), call(1, 10)),
+		"lost":           slices.Concat(call(1, 10), call(3, 10)),
+		"lost in a part": slices.Concat(call(1, 10), call(2, 1<<20)[:100]),
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			ours, theirs := net.Pipe()
+			go func() { _, _ = io.Copy(io.Discard, theirs) }()
+			go func() {
+				for _, err := theirs.Write(sent); err == nil; time.Sleep(beatInterval / 2) {
+					_, err = theirs.Write(appendFrame(nil, 4, frame{typ: frameBeat}))
+				}
+			}()
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			served := 0
+			err := newConn(ctx, ours, host.SystemClock{}).run(func(frame) error { served++; return nil })
+			if served != 1 || ctx.Err() != nil {
+				t.Fatalf("served %d frames, and ended with: %v", served, err)
+			}
+		})
+	}
+}
+
 func TestAskGivesUpWithItsContext(t *testing.T) {
 	t.Parallel()
 	a, b := connected(t)
@@ -165,14 +196,14 @@ func TestAskGivesUpWithItsContext(t *testing.T) {
 
 func TestBadFramesAreRefusedByCause(t *testing.T) {
 	t.Parallel()
-	good := appendFrame(nil, frame{typ: frameRequest, id: 7, kind: Read, group: "g", body: []byte("body")})
+	good := appendFrame(nil, 1, frame{typ: frameRequest, id: 7, kind: Read, group: "g", body: []byte("body")})
 	for want, spoil := range map[string]func([]byte) []byte{
 		"format version 2":          func(f []byte) []byte { f[0]++; return f },
 		"over the limit":            func(f []byte) []byte { f[4] = 0xff; return f },
 		"checksum":                  func(f []byte) []byte { f[len(f)-1] ^= 1; return f },
 		io.ErrUnexpectedEOF.Error(): func(f []byte) []byte { return f[:len(f)-1] },
 	} {
-		if _, err := readFrame(bytes.NewReader(spoil(bytes.Clone(good))), maxFrame); !strings.Contains(fmt.Sprint(err), want) {
+		if _, err := readFrame(bytes.NewReader(spoil(bytes.Clone(good))), 1, maxFrame); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
@@ -186,7 +217,7 @@ func TestBacklogFailsLargeRepliesOneByOne(t *testing.T) {
 	c := newConn(t.Context(), nil, host.SystemClock{}) // It is not running, so nothing leaves.
 	c.backlog = make([]byte, maxBacklog+1, maxBacklog+smallFrame)
 	Request{conn: c, id: 7}.Reply(make([]byte, 2*smallFrame))
-	f, err := readFrame(bytes.NewReader(c.backlog[maxBacklog+1:]), maxFrame)
+	f, err := readFrame(bytes.NewReader(c.backlog[maxBacklog+1:]), 1, maxFrame)
 	if err != nil || f.typ != frameFailure || f.id != 7 || c.ctx.Err() != nil {
 		t.Fatalf("sent %+v, %v; the connection: %v", f, err, c.ctx.Err())
 	}
