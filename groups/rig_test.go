@@ -203,7 +203,7 @@ func newPuppet(g *rig, id string, listener net.Listener, n1 string) *puppet {
 	p.transport.Listen()
 	for _, kind := range []transport.Kind{transport.Append, transport.Vote, transport.PreVote, transport.Probe, transport.ReadIndex} {
 		p.transport.Handle(kind, func(request transport.Request) {
-			if held := p.held[kind].Load(); held != nil {
+			if held := p.held[kind].Load(); held != nil && !isPoll(request) {
 				*held <- request
 			} else {
 				oblige(request)
@@ -211,6 +211,13 @@ func newPuppet(g *rig, id string, listener net.Listener, n1 string) *puppet {
 		})
 	}
 	return p
+}
+
+// isPoll tells the probes that a leader sends by itself from those of a read.
+func isPoll(request transport.Request) bool {
+	body := wire.Read(request.Body)
+	_, _, _, detailed := body.Text(), body.Text(), body.Bool(), body.Bool()
+	return request.Kind == transport.Probe && detailed
 }
 
 func oblige(request transport.Request) {
