@@ -233,7 +233,7 @@ func (c *clients) ambush(node *local.Node) (spring func()) {
 	entrances := slices.Repeat([]entrance{c.entrance(node)}, 16)
 	for i := range entrances {
 		entrances[i].http = &http.Transport{}
-		_ = c.ask(entrances[i], overHTTP, request{verb: get, key: "unwritten", consistency: groups.Lease}) // Any answer opens it.
+		c.attempt(entrances[i], overHTTP, request{verb: get, key: "any", consistency: groups.Stale}, usualTimeout) // It needs no quorum.
 	}
 	return func() {
 		for i, e := range entrances {
