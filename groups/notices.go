@@ -20,8 +20,15 @@ type notices struct {
 	term    uint64 // in which leader leads, or the last one led
 	final   bool   // the replica has announced its stop
 
-	trouble   atomic.Pointer[error]         // the last that was reported
-	following atomic.Pointer[raft.ServerID] // the leader, if it is another node
+	trouble   atomic.Pointer[error]      // the last that was reported
+	following atomic.Pointer[allegiance] // nil unless another node leads
+}
+
+// allegiance is the time for which a replica follows one leader.
+type allegiance struct {
+	leader raft.ServerID
+	ctx    context.Context
+	end    context.CancelFunc
 }
 
 // observe is the filter of a Raft observer. Raft's channels merge, drop or
@@ -67,10 +74,14 @@ func (r *Replica) standDown() {
 
 func (r *Replica) follow(leader raft.ServerID, term uint64) {
 	n := &r.notices
+	var next *allegiance
 	if leader != "" {
-		n.following.Store(&leader)
-		n.term = term
-	} else if n.following.Swap(nil) == nil {
+		next, n.term = &allegiance{leader: leader}, term
+		next.ctx, next.end = context.WithCancel(r.ctx)
+	}
+	if previous := n.following.Swap(next); previous != nil {
+		previous.end()
+	} else if next == nil {
 		return
 	}
 	n.leader = nodeOf(leader)

@@ -1,6 +1,7 @@
 package groups
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -54,25 +55,27 @@ func (r *Replica) findReadPoint(lease bool, done func(readPoint, error)) {
 		l.confirm(lease, done)
 		return
 	}
-	leader := r.notices.following.Load()
-	if leader == nil {
+	a := r.notices.following.Load()
+	if a == nil {
 		done(readPoint{}, errors.New("no leader is known"))
 		return
 	}
-	request := r.message(transport.ReadIndex, *leader, func(w *wire.Writer) { w.Bool(lease) })
-	err := r.engine.transport.Call(nodeOf(*leader), request, func(reply []byte, err error) {
-		body := wire.Read(reply)
-		point := readPoint{index: body.Uint(), term: body.Uint(), leader: *leader}
-		if err == nil {
-			err = body.End()
+	// A leader that falls silent is replaced long before its connection is given up.
+	awaited := context.AfterFunc(a.ctx, func() { done(readPoint{}, errDeposed) })
+	answered := func(reply []byte, err error) {
+		if !awaited() {
+			return
 		}
-		if err == nil {
+		body := wire.Read(reply)
+		point := readPoint{index: body.Uint(), term: body.Uint(), leader: a.leader}
+		if err = cmp.Or(err, body.End()); err == nil {
 			r.learnCommit(point)
 		}
 		done(point, err)
-	})
-	if err != nil {
-		done(readPoint{}, err)
+	}
+	request := r.message(transport.ReadIndex, a.leader, func(w *wire.Writer) { w.Bool(lease) })
+	if err := r.engine.transport.Call(nodeOf(a.leader), request, answered); err != nil {
+		answered(nil, err)
 	}
 }
 

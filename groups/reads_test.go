@@ -47,6 +47,18 @@ func TestFollowerReadNeedsNoFurtherAppend(t *testing.T) {
 	g.wantRead(read, "a", "b")
 }
 
+func TestFollowerReadDoesNotWaitForALeaderThatWasReplaced(t *testing.T) {
+	g := newRig(t)
+	g.n2.append(2, start, 0, nil)
+	questions := g.n2.hold(transport.ReadIndex)
+	read := g.read(Linearizable)
+	await(g, questions)
+	g.n3.append(3, position{}, 0, nil)
+	if outcome := await(g, read); outcome.Verdict != Refused {
+		t.Fatalf("got %+v", outcome)
+	}
+}
+
 func TestFollowerReadCommitsNoEntryOfAnotherTerm(t *testing.T) {
 	g := newRig(t)
 	g.n2.append(2, start, 0, script(2, 2, "open", "ghost"))
