@@ -1,7 +1,11 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := $(CURDIR)/bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
 
-.PHONY: build demo test planted lint bench bench-ways clean
+SHELL := bash
+.SHELLFLAGS := -o pipefail -c
+QUIET := grep --line-buffered -vE '^(=== |    --- PASS)'
+
+.PHONY: build demo test planted chaos soak fuzz lint bench bench-ways clean
 
 build:
 	go build -o bin/troupe ./cmd/node
@@ -12,12 +16,35 @@ demo: build
 # On Linux the race detector needs a C compiler.
 RACE = $(if $(filter 1 darwin,$(shell go env CGO_ENABLED GOOS)),-race,$(warning no C compiler, so no race detector))
 
+# Property tests check the same cases each time. With RAPID_SEED=0 they draw new ones.
+export RAPID_SEED ?= 1
+
 # The tests mostly wait, for elections and for disks, so more run at once than there are cores.
 test:
 	go test $(RACE) -parallel 8 -timeout 5m ./...
 
 planted:
 	testdata/planted/run
+
+CHAOS = go test ./testenv -run '^TestChaos$$' -v -parallel 10
+
+# Fresh seeds, unless FIRST names one.
+chaos: SEEDS ?= 300
+chaos: FIRST ?= 0
+chaos:
+	$(CHAOS) -timeout 0 -first $(FIRST) -seeds $(SEEDS) | $(QUIET)
+
+# It skips the seeds that have passed at this commit, so it can be interrupted and resumed.
+soak: SEEDS ?= 1000
+soak: FIRST ?= 1
+soak: PROCESSES ?= 30m
+soak:
+	mkdir -p bin
+	$(CHAOS) -timeout 0 -first $(FIRST) -seeds $(SEEDS) -passed $(CURDIR)/bin/soaked-$(shell git describe --always --dirty) | $(QUIET)
+	go test ./cmd/node/app -run '^TestSoak$$' -v -timeout 0 -artifacts -outputdir $(CURDIR)/bin -soak $(PROCESSES)
+
+fuzz:
+	testdata/fuzz-all
 
 lint: $(GOLANGCI_LINT)
 	go vet ./...

@@ -57,8 +57,6 @@ type trial struct {
 	harmed  string // a member whose data may be damaged or gone
 	mended  time.Time
 
-	everHarmed map[string]bool
-
 	rounds, kills   int
 	slowestRecovery time.Duration
 }
@@ -106,7 +104,7 @@ func Chaos(t testing.TB, s Schedule) {
 
 func newTrial(t testing.TB, s Schedule) *trial {
 	t.Helper()
-	r := &trial{seed: s.Seed, random: rand.New(rand.NewPCG(s.Seed, 0)), violations: &violations{}, everHarmed: map[string]bool{}}
+	r := &trial{seed: s.Seed, random: rand.New(rand.NewPCG(s.Seed, 0)), violations: &violations{}}
 	r.witness = newWitness(r.violations)
 	config := Config{Nodes: pick(r.random, 3, 3, 3, 4, maxNodes), Configure: func(c *troupe.Config) {
 		// Timers that disagree keep a deposed leader in the dark for longer.

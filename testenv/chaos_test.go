@@ -24,7 +24,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestChaos(t *testing.T) {
 	t.Parallel()
-	first := *firstSeed
+	suite, first := t, *firstSeed
 	if first == 0 {
 		first = 1e9 + rand.Uint64N(1e12)
 	}
@@ -37,7 +37,9 @@ func TestChaos(t *testing.T) {
 			continue
 		}
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			t.Parallel()
+			if t.Parallel(); suite.Failed() && flag.Lookup("test.failfast").Value.String() == "true" {
+				t.SkipNow() // The flag itself spares no test that waits for its turn.
+			}
 			testenv.Chaos(t, testenv.Schedule{Seed: seed, Workloads: chaosWorkloads})
 			if !t.Failed() && *passedLog != "" {
 				recordPass(t, seed)

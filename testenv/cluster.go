@@ -58,6 +58,7 @@ type machine struct {
 	clock   faults.Clock
 	node    *troupe.Node // nil unless it runs; under the cluster's mu
 	dark    bool         // it has lost power, and its peers have not been told
+	rotten  bool         // a bit of it has been flipped
 }
 
 // Start starts a cluster, and waits until every node is ready.
@@ -214,7 +215,7 @@ func (c *Cluster) Stop(id string) {
 	}
 	c.pause(m, false)
 	m.disk.Mend()
-	if err := node.Close(); err != nil && m.disk.Fired() == 0 {
+	if err := node.Close(); err != nil && m.disk.Fired() == 0 && !m.rotten {
 		c.t.Errorf("stop %s: %v", id, err)
 	}
 	m.disk.WriteBack()

@@ -84,7 +84,7 @@ func (c *Cluster) pause(m *machine, paused bool) {
 // SetClock makes a node's time of day jump to this far ahead of the true one.
 func (c *Cluster) SetClock(id string, offset time.Duration) { c.machine(id).clock.Set(offset) }
 
-// StallDisk keeps every fsync of a node from returning.
+// StallDisk keeps every fsync of a node from returning, until it is next started.
 func (c *Cluster) StallDisk(id string) { c.machine(id).disk.Stall() }
 
 // SlowDisk adds to the time that each fsync of a node takes.
@@ -112,6 +112,7 @@ func (c *Cluster) FlipBit(id, prefix string, random *rand.Rand) (where string, e
 	random.Shuffle(len(names), func(i, j int) { names[i], names[j] = names[j], names[i] })
 	for _, name := range names {
 		if offset, err := faults.FlipBit(filepath.Join(dir, name), random); err == nil {
+			c.machine(id).rotten = true
 			return fmt.Sprintf("%s at offset %d", name, offset), nil
 		}
 	}

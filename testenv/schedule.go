@@ -232,7 +232,7 @@ func (r *trial) destroy() {
 	}
 	id, what := r.victim(), pick(r.random, "", "wal", "wal", "snapshots", "snapshots", "raft.db")
 	r.kills++
-	if r.harmed, r.everHarmed[id] = id, true; what == "" || what == "raft.db" {
+	if r.harmed = id; what == "" || what == "raft.db" {
 		r.Stop(id) // Damage to a file that is mapped into memory could crash the test.
 	}
 	if what == "" {

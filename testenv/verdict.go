@@ -67,7 +67,7 @@ func (r *trial) checkEvents() {
 			}
 			leaders[o] = e.Node
 		case events.Error:
-			damaged := strings.Contains(e.Error, "damaged") && !r.everHarmed[e.Node]
+			damaged := strings.Contains(e.Error, "damaged") && !r.machine(e.Node).rotten
 			if damaged || slices.ContainsFunc(alarms, func(word string) bool { return strings.Contains(e.Error, word) }) {
 				r.violations.add("alarm: %s of %s says: %s", e.Group, e.Node, e.Error)
 			}

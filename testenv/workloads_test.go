@@ -13,7 +13,11 @@ import (
 	"github.com/troupe/troupe/testenv"
 )
 
-var chaosWorkloads = []testenv.Workload{{Definition: kv.Definition, Next: nextOfKV}, {Definition: holds, Next: nextOfHolds}}
+var chaosWorkloads = []testenv.Workload{
+	{Definition: kv.Definition, Next: nextOfKV},
+	{Definition: holds, Next: nextOfHolds},
+	diskShelfWorkload(diskShelfFlaws{}),
+}
 
 func nextOfKV(random *rand.Rand) testenv.Call {
 	key := fmt.Sprint("k", random.IntN(8))

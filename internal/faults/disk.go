@@ -48,10 +48,10 @@ func (d *Disk) change(set func()) {
 	d.changed.Broadcast()
 }
 
-// Mount gives a new process its view of the disk.
+// Mount gives a new process its view of the disk. It ends a Stall, in which none could start.
 func (d *Disk) Mount() host.FS {
 	m := &mount{disk: d}
-	d.change(func() { d.mounted = m })
+	d.change(func() { d.mounted, d.stalled = m, false })
 	return m
 }
 

@@ -1,7 +1,6 @@
 package wal
 
 import (
-	"flag"
 	"math"
 	"path/filepath"
 	"testing"
@@ -10,13 +9,6 @@ import (
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"pgregory.net/rapid"
 )
-
-// Each run checks the same cases, unless -rapid.seed names others; 0 draws new ones.
-func init() {
-	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
-		_ = seed.Set("1")
-	}
-}
 
 // oracle is what one group's log should hold.
 type oracle struct{ store *raftboltdb.BoltStore }
