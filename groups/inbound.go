@@ -112,6 +112,9 @@ func (r *Replica) serveAppend(call peerCall) error {
 	if err != nil {
 		return err
 	}
+	if len(request.Entries) > 0 && r.swamped() {
+		return errors.New("the processor has too many entries to apply")
+	}
 	r.skipCompacted(request)
 	if known := r.knownCommit.Load(); known != nil && known.term <= request.Term {
 		request.LeaderCommitIndex = max(request.LeaderCommitIndex, known.index)

@@ -51,6 +51,21 @@ func (r *Replica) hastenRetreat(request *raft.AppendEntriesRequest, response *ra
 	}
 }
 
+// With one more append, these still fit Raft's queue of 128 for the state machine.
+const (
+	maxUnappliedEntries = 2 * maxAppendEntries
+	maxUnappliedBytes   = 16 << 20
+)
+
+// swamped reports that a follower should take no entries until it has applied
+// more. Raft would queue gigabytes for a slow processor, and then block its main
+// loop, so that heartbeats go unanswered. An idle machine trails only by no-ops.
+func (r *Replica) swamped() bool {
+	applied, commit := r.applied.Load(), r.raft.CommitIndex()
+	return commit > applied && r.machine.busy.Load() > 0 &&
+		(commit-applied > maxUnappliedEntries || r.log.BytesAfter(applied)-r.log.BytesAfter(commit) > maxUnappliedBytes)
+}
+
 // candidateHeader gets a candidate past Raft's check that it is a voter in our
 // configuration, which is all that it uses the ID for. A node that has missed a
 // change of members may hold the one vote that the group needs. A removed server
