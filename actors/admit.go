@@ -92,6 +92,9 @@ func (m admittingMailbox) PostUserMessage(envelope any) {
 		m.Mailbox.PostUserMessage(envelope)
 		return
 	}
+	if sender != nil && !rt.replies.awaitRoom(sender) {
+		return
+	}
 	c := &call{sender: sender}
 	if err := rt.admitMessage(message, c); err != nil && sender != nil {
 		rt.replies.send(sender, &Reply{ID: c.reply.ID, Err: err})

@@ -42,7 +42,10 @@ type Read struct {
 	ID      uint64
 }
 
-// Reply answers a Write or a Read.
+// Reply answers a Write or a Read. Replies wait for room in a bounded mailbox. Once
+// [MaxPendingCalls] of them wait, or [MaxPendingBytes], that actor's next message
+// waits too, for up to a second. After that its messages are dropped, with no
+// effect and no Reply, until it has taken its replies.
 type Reply struct {
 	ID   uint64
 	Data []byte

@@ -50,7 +50,7 @@ func Start(engine *groups.Engine, config Config) (*Runtime, error) {
 		config: config, engine: engine, root: actor.NewRootContext(config.System, nil),
 		lanes: map[string]*lane{}, closed: make(chan struct{}),
 	}
-	rt.replies = outbox{root: rt.root, waiting: map[recipient][]*Reply{}}
+	rt.replies = outbox{root: rt.root, logger: engine.Logger(), waiting: map[recipient]*backlog{}}
 	rt.supervisor = rt.root.SpawnPrefix(actor.PropsFromProducer(func() actor.Actor { return supervisor{engine.Logger()} }), "troupe-"+engine.Node())
 	rt.stream = rt.spawn("events", streamProps(rt))
 	rt.router = rt.spawn("router", routerProps(rt))
