@@ -19,9 +19,13 @@ import (
 	"github.com/troupe/troupe/testenv"
 )
 
+func filler(key string, size int) kv.PutRequest {
+	return kv.PutRequest{Key: key, Value: []byte(`"` + strings.Repeat("x", size) + `"`)}
+}
+
 func put(t *testing.T, node *troupe.Node, key string, size int) {
 	t.Helper()
-	write(t, node, kv.Put, kv.PutRequest{Key: key, Value: []byte(`"` + strings.Repeat("x", size) + `"`)})
+	write(t, node, kv.Put, filler(key, size))
 }
 
 func smallLogs(c *troupe.Config) { c.SnapshotLogBytes = 64 << 10 }

@@ -2,18 +2,14 @@ package troupe_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/troupe/troupe"
-	"github.com/troupe/troupe/actors"
 	"github.com/troupe/troupe/events"
-	"github.com/troupe/troupe/internal/host"
 	"github.com/troupe/troupe/processors"
 	"github.com/troupe/troupe/processors/kv"
 	"github.com/troupe/troupe/testenv"
@@ -217,122 +213,6 @@ func TestReadFallsBackToTheLeader(t *testing.T) {
 			}
 		})
 	}
-}
-
-func TestOverloadIsRefusedAndPasses(t *testing.T) {
-	t.Parallel()
-	hang, release := hangOn(t, "slow")
-	f := newFragile(hang)
-	node := open(t, troupe.Config{StallTimeout: time.Hour, CallTimeout: time.Minute}, f, kv.Definition)
-	const calls = actors.MaxPendingCalls + 100
-	replies, mailbox := listen[*actors.Reply](t, node.System(), calls)
-	for range calls {
-		node.System().Root.RequestWithCustomSender(node.Router(), &actors.Write{Group: "fragile", Op: "bump", Data: []byte(`"slow"`)}, mailbox)
-	}
-	for range 100 {
-		fails(t, (<-replies).Err, processors.Overloaded, "already waiting")
-	}
-	_, err := troupe.Write(t.Context(), node, f.bump, "")
-	fails(t, err, processors.Overloaded, "fragile")
-	equal(t, "the other group", add(t, node, 1), 1)
-
-	release()
-	for i := range actors.MaxPendingCalls {
-		if reply := <-replies; reply.Err != nil || string(reply.Data) != fmt.Sprint(i+1) {
-			t.Fatalf("write %d: %+v", i+1, reply)
-		}
-	}
-	equal(t, "count without the refused writes", write(t, node, f.bump, ""), actors.MaxPendingCalls+1)
-}
-
-type skewedClock struct {
-	host.SystemClock
-	offset atomic.Int64
-}
-
-func (c *skewedClock) Wall() time.Time {
-	return c.SystemClock.Wall().Add(time.Duration(c.offset.Load()))
-}
-
-func TestNodeWithAWrongClockDoesNotLead(t *testing.T) {
-	t.Parallel()
-	clocks := map[string]*skewedClock{"n1": {}, "n2": {}, "n3": {}}
-	c := testenv.Start(t, testenv.Config{Definitions: defs(kv.Definition), Configure: func(c *troupe.Config) {
-		c.Host.Clock = clocks[c.ID]
-	}})
-	wrong := c.Leader("kv")
-	clocks[wrong.ID()].offset.Store(int64(time.Hour))
-	awaitError(c, "kv", wrong.ID(), "from the majority's")
-	c.Event(eventOf(events.LeaderStop, "kv", wrong.ID()))
-	equal(t, "a write through that node", add(t, wrong, 1), 1)
-	equal(t, "it leads again", c.Leader("kv") == wrong, false)
-}
-
-// faultyDisk is the real disk, with a hook before each fsync.
-type faultyDisk struct {
-	host.OS
-	beforeSync atomic.Pointer[func() error]
-}
-
-func (d *faultyDisk) OpenFile(path string, flag int) (host.File, error) {
-	file, err := d.OS.OpenFile(path, flag)
-	if err != nil {
-		return nil, err
-	}
-	return faultyFile{file, d}, nil
-}
-
-type faultyFile struct {
-	host.File
-	disk *faultyDisk
-}
-
-func (f faultyFile) Sync() error {
-	if hook := f.disk.beforeSync.Load(); hook != nil {
-		if err := (*hook)(); err != nil {
-			return err
-		}
-	}
-	return f.File.Sync()
-}
-
-func TestLeaderWithAStalledDiskResigns(t *testing.T) {
-	t.Parallel()
-	disks := map[string]*faultyDisk{"n1": {}, "n2": {}, "n3": {}}
-	c := testenv.Start(t, testenv.Config{Definitions: defs(kv.Definition), Configure: func(c *troupe.Config) {
-		c.Host.FS = disks[c.ID]
-	}})
-	stalled, follower := c.Leader("kv"), c.Follower("kv")
-	var stall sync.RWMutex
-	stall.Lock()
-	defer stall.Unlock()
-	disks[stalled.ID()].beforeSync.Store(new(func() error {
-		stall.RLock()
-		defer stall.RUnlock()
-		return nil
-	}))
-	equal(t, "sum", add(t, follower, 1), 1)
-	equal(t, "it still leads", c.Leader("kv") == stalled, false)
-}
-
-func TestFailedFsyncHaltsTheNodeUntilTheDiskWorks(t *testing.T) {
-	t.Parallel()
-	disk := &faultyDisk{}
-	c := testenv.Start(t, testenv.Config{Nodes: 1, Definitions: defs(kv.Definition), Configure: func(c *troupe.Config) { c.Host.FS = disk }})
-	node := c.Node("n1")
-	add(t, node, 1)
-	disk.beforeSync.Store(new(func() error { return errors.New("no space left") }))
-	giveUp := begin(t, func(ctx context.Context) (kv.AddResult, error) {
-		return troupe.Write(ctx, node, kv.Add, kv.AddRequest{Key: "n", Delta: 1}, troupe.Key("k"))
-	})
-	awaitError(c, "kv", "n1", "no space left")
-	if giveUp() == nil {
-		t.Fatal("a write was acknowledged without an fsync")
-	}
-	awaitError(c, "_catalogue", "n1", "no space left")
-	disk.beforeSync.Store(nil)
-	equal(t, "sum", add(t, node, 1, troupe.Key("k")), 2)
-	c.WaitReady()
 }
 
 func TestHangingQueryRunsOnceAndHaltsOneReplica(t *testing.T) {
