@@ -180,7 +180,7 @@ func (r *trial) conclude() {
 		return
 	}
 	r.t.Errorf("seed %d:\n%s\n\nThe schedule:\n%s", r.seed, strings.Join(found, "\n"), r.journal.last(keptLines))
-	dir, err := os.MkdirTemp("", fmt.Sprintf("troupe-chaos-%d-", r.seed)) //nolint:usetesting // It must outlast the test.
+	dir, err := os.MkdirTemp("", fmt.Sprintf("troupe-chaos-%d-", r.seed)) // It must outlast the test.
 	if err != nil {
 		r.t.Fatal(err)
 	}

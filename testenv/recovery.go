@@ -35,7 +35,7 @@ func (r *trial) await(what string, bound time.Duration, check func() error) {
 }
 
 // revive starts those of the nodes that are stopped and can start.
-func (r *trial) revive(ids []string) (err error) {
+func (r *trial) revive(ids ...string) {
 	for _, id := range ids {
 		if r.Node(id) != nil {
 			continue
@@ -43,7 +43,6 @@ func (r *trial) revive(ids []string) (err error) {
 		r.note("start %s", id)
 		if _, refusal := r.TryStart(id); refusal != nil {
 			r.note("(%s: %v)", id, refusal)
-			err = refusal
 			if strings.Contains(refusal.Error(), "damaged") && id != r.harmed {
 				r.violations.add("damaged: %s lost only what was not synced, and says: %v", id, refusal)
 			}
@@ -52,7 +51,6 @@ func (r *trial) revive(ids []string) (err error) {
 			}
 		}
 	}
-	return err
 }
 
 // mend ends all faults, and starts every member.
@@ -60,7 +58,12 @@ func (r *trial) mend() {
 	r.note("heal")
 	r.Heal()
 	r.mended = time.Now()
-	r.await("a node does not start", serviceBound, func() error { return r.revive(r.members) })
+	r.await("a node does not start", serviceBound, func() error {
+		if r.revive(r.members...); len(r.Nodes()) < len(r.members) {
+			return errors.New("see the schedule")
+		}
+		return nil
+	})
 }
 
 // staying returns the running nodes that are not being removed.

@@ -192,13 +192,13 @@ func (r *trial) crash() {
 	r.note("crash %v", ids)
 	r.Crash(ids...)
 	r.kills++
-	r.revive(ids[:r.random.IntN(len(ids)+1)])
+	r.revive(ids[:r.random.IntN(len(ids)+1)]...)
 }
 
 func (r *trial) losePower() {
 	ids := r.victims()
 	r.cutPower(ids)
-	r.revive(ids[:r.random.IntN(len(ids)+1)])
+	r.revive(ids[:r.random.IntN(len(ids)+1)]...)
 }
 
 func (r *trial) cutPower(ids []string) {
@@ -220,7 +220,7 @@ func (r *trial) blackOut() {
 	r.cutPower(r.members)
 	r.note("heal")
 	r.Heal()
-	r.revive(behind)
+	r.revive(behind...)
 	r.dwell(time.Second)
 }
 
@@ -242,7 +242,7 @@ func (r *trial) destroy() {
 		r.dwell(200 * time.Millisecond)
 	}
 	r.Stop(id)
-	r.revive([]string{id})
+	r.revive(id)
 }
 
 func (r *trial) wipe(id string) {
@@ -301,7 +301,7 @@ func (r *trial) resize() {
 		id := r.addMachine(sponsor)
 		r.note("join %s through %s", id, sponsor)
 		r.members, r.joining = append(r.members, id), true
-		r.revive([]string{id})
+		r.revive(id)
 	default:
 		id := r.victim()
 		r.leaving = id
