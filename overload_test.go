@@ -55,9 +55,9 @@ func liveHeap() int64 {
 	return int64(stats.HeapAlloc)
 }
 
-// expectFlatHeap runs rounds of load. The first ones fill the queues, and each
-// later one would add over 1 MiB if its calls were kept.
-func expectFlatHeap(t *testing.T, round func()) {
+// expectFlatHeap runs rounds of load. The first ones fill the queues. slack is half
+// of what the others would add, if their calls were kept.
+func expectFlatHeap(t *testing.T, slack int64, round func()) {
 	t.Helper()
 	for range 4 {
 		round()
@@ -66,7 +66,7 @@ func expectFlatHeap(t *testing.T, round func()) {
 	for range 8 {
 		round()
 	}
-	if grown := liveHeap() - before; grown > 4<<20 {
+	if grown := liveHeap() - before; grown > slack {
 		t.Errorf("the heap grew by %d KiB", grown>>10)
 	}
 }
@@ -150,7 +150,7 @@ func TestSlowProcessorIsFlooded(t *testing.T) {
 					f.end(int(reply.ID), reply.Err)
 				}
 			}))
-			expectFlatHeap(t, func() {
+			expectFlatHeap(t, 15<<20, func() {
 				f.round(node, sender, test.timeout)
 				f.awaitOpenCalls(t, test.held)
 			})
@@ -192,7 +192,7 @@ func TestSenderThatTakesNoRepliesIsNotBufferedFor(t *testing.T) {
 			}
 		}
 	}, actor.WithMailbox(actor.Bounded(4))))
-	expectFlatHeap(t, func() {
+	expectFlatHeap(t, 6<<20, func() {
 		for range callsPerRound {
 			root.RequestWithCustomSender(node.Router(), &actors.Write{Group: "nope"}, deaf)
 		}
