@@ -1,104 +1,127 @@
 package main
 
 import (
+	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"strings"
-	"sync"
-	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/troupe/troupe/processors"
 )
 
-// operation is one call of a closed-loop client. value is a JSON string.
-type operation func(ctx context.Context, key string, value []byte) error
+const (
+	keySize        = 16
+	usualKeys      = 1 << 16
+	usualValueSize = 128
+)
 
-// load is what the clients do.
-type load struct {
-	clients   int
-	valueSize int
+// load is the size of a case. Each client makes one call after another, on random keys.
+type load struct{ groups, clients, keys, valueSize int }
+
+func usualLoad(groups, clients int) load { return load{groups, clients, usualKeys, usualValueSize} }
+
+// withValues keeps the state within 64 MiB.
+func (l load) withValues(size int) load {
+	l.keys, l.valueSize = min(l.keys, (64<<20)/size), size
+	return l
 }
 
-// keys returns 16-byte keys: 65,536 of them, or fewer where that many values
-// would take over 64 MiB.
-func (l load) keys() []string {
-	keys := make([]string, min(1<<16, (64<<20)/l.valueSize))
-	for i := range keys {
-		keys[i] = fmt.Sprintf("key-%012d", i)
+// item is a key and its value: a JSON string that starts with the key, so that
+// any read can be checked. A client reuses its item.
+type item struct {
+	key   string
+	group int
+	value []byte
+}
+
+// operation is one call.
+type operation func(context.Context, *item) error
+
+// workload is a load with its keys made.
+type workload struct {
+	load
+	allKeys string // one string gives the collector nothing to scan
+	spec    processors.Spec
+	items   []*item // by client
+}
+
+func (l load) prepare() *workload {
+	var keys strings.Builder
+	for i := range l.keys {
+		fmt.Fprintf(&keys, "key-%012d", i)
 	}
-	return keys
+	w := &workload{load: l, allKeys: keys.String(), spec: processors.Spec{Shards: l.groups}}
+	for range l.clients {
+		w.items = append(w.items, w.newItem())
+	}
+	return w
 }
 
-func (l load) value() []byte { return []byte(`"` + strings.Repeat("v", l.valueSize) + `"`) }
+func (w *workload) newItem() *item {
+	return &item{value: fmt.Appendf(nil, `"%s"`, bytes.Repeat([]byte("v"), w.valueSize))}
+}
+
+func (w *workload) set(it *item, index int) *item {
+	it.key = w.allKeys[index*keySize:][:keySize]
+	it.group = w.spec.ShardOf(it.key)
+	copy(it.value[1:], it.key)
+	return it
+}
+
+func (w *workload) draw(it *item) *item { return w.set(it, rand.IntN(w.keys)) }
 
 // fill writes every key once.
-func (l load) fill(write operation) error {
-	keys, value := l.keys(), l.value()
-	const writers = 32
-	errs := make([]error, writers)
-	var running sync.WaitGroup
-	for w := range writers {
-		running.Go(func() {
-			for i := w; i < len(keys) && errs[w] == nil; i += writers {
-				errs[w] = write(context.Background(), keys[i], value)
-			}
-		})
-	}
-	running.Wait()
-	return errors.Join(errs...)
+func (w *workload) fill(write operation) error {
+	writers := min(1024, (8<<20)/w.valueSize)
+	return together(writers, func(writer int) (err error) {
+		it := w.newItem()
+		for i := writer; i < w.keys && err == nil; i += writers {
+			err = write(context.Background(), w.set(it, i))
+		}
+		return err
+	})
 }
 
-// sample is what one run measured.
-type sample struct {
-	rate     float64 // calls a second
-	p50, p99 time.Duration
-}
-
-// run counts the calls that finish in the given time, after a warm-up of a
-// quarter of it. Any failed call fails the run.
-func (l load) run(op operation, duration time.Duration) (sample, error) {
-	keys, value := l.keys(), l.value()
-	from := time.Now().Add(duration / 4)
-	until := from.Add(duration)
-	latencies, errs := make([][]time.Duration, l.clients), make([]error, l.clients)
-	var running sync.WaitGroup
-	for client := range l.clients {
-		running.Go(func() {
-			for began := time.Now(); began.Before(until) && errs[client] == nil; {
-				errs[client] = op(context.Background(), keys[rand.IntN(len(keys))], value)
-				ended := time.Now()
-				if ended.After(from) && ended.Before(until) {
-					latencies[client] = append(latencies[client], ended.Sub(began))
+// closedLoop has each client call op as soon as its last call ends.
+func (w *workload) closedLoop(op operation) driver {
+	return func(m *meter) error {
+		return together(w.clients, func(client int) error {
+			for began := m.now(); began < m.until; began = m.record(began) {
+				if err := op(context.Background(), w.draw(w.items[client])); err != nil {
+					return err
 				}
-				began = ended
 			}
+			return nil
 		})
 	}
-	running.Wait()
-	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
-		return sample{}, errs[i]
-	}
-	all := slices.Concat(latencies...)
-	if len(all) == 0 {
-		return sample{}, errors.New("no call finished in time")
-	}
-	slices.Sort(all)
-	return sample{float64(len(all)) / duration.Seconds(), all[len(all)/2], all[len(all)*99/100]}, nil
 }
 
-// samples are the runs of one case.
-type samples []sample
-
-// median is the run with the middle rate.
-func (s samples) median() sample { return s.sorted()[len(s)/2] }
-
-func (s samples) sorted() samples {
-	return slices.SortedFunc(slices.Values(s), func(a, b sample) int { return int(a.rate - b.rate) })
+// readBack checks the last write of each client.
+func (w *workload) readBack(read operation) error {
+	return together(w.clients, func(client int) error {
+		if w.items[client].key == "" {
+			return nil
+		}
+		return read(context.Background(), w.items[client])
+	})
 }
 
-func (s samples) String() string {
-	sorted, median := s.sorted(), s.median()
-	return fmt.Sprintf("%.0f (%.0f to %.0f) | %v | %v", median.rate, sorted[0].rate, sorted[len(s)-1].rate,
-		median.p50.Round(time.Microsecond), median.p99.Round(time.Microsecond))
+// check compares what a read returned with what was written.
+func (it *item) check(got []byte) error {
+	if !bytes.Equal(got, it.value) {
+		return fmt.Errorf("%s reads as %.40q, but was written as %.40q", it.key, got, it.value)
+	}
+	return nil
+}
+
+// together runs work n times at once, and returns the first error.
+func together(n int, work func(i int) error) error {
+	var running errgroup.Group
+	for i := range n {
+		running.Go(func() error { return work(i) })
+	}
+	return running.Wait()
 }

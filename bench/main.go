@@ -1,155 +1,120 @@
-// Command bench measures Troupe against a peer, and through each of its ways in.
-// Three replicas and the clients share this process, loopback TCP and one disk.
-// Machines drift, so the cases take turns, and only their ratios are to be trusted.
+// Command bench measures Troupe against its peers and its targets.
+//
+// Each run is a fresh cluster in a process of its own. Machines drift, so the
+// systems take turns, and only their ratios are to be trusted.
 package main
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"fmt"
-	"log"
 	"os"
-	"runtime"
-	"runtime/pprof"
+	"os/signal"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
 	"time"
-
-	"github.com/troupe/troupe/processors/kv"
-)
-
-const (
-	replicas     = 3
-	startTimeout = 30 * time.Second
 )
 
 var (
-	rounds   = flag.Int("rounds", 5, "runs of each case")
-	duration = flag.Duration("duration", 2*time.Second, "length of a run")
-	ways     = flag.Bool("ways", false, "time every way in, in place of the comparison")
-	profile  = flag.String("cpuprofile", "", "write a CPU profile to this file")
-	parent   = flag.String("dir", ".", "where to keep data; it should be on a real disk")
+	quick   = flag.Bool("quick", false, "compare writes, latency and reads with Dragonboat, and print a JSON line for each case")
+	ways    = flag.Bool("ways", false, "time every way in to a node")
+	all     = flag.Bool("all", false, "run the extra cases too")
+	only    = flag.String("only", "", "run the cases, extra ones included, that match this `regexp`")
+	list    = flag.Bool("list", false, "name the chosen cases, and run nothing")
+	systems = flag.String("systems", strings.Join(allSystems, ","), "the `systems` to run")
+
+	procs    = flag.Int("procs", 0, "GOMAXPROCS (default: the better of the core count and 8)")
+	rounds   = flag.Int("rounds", 3, "runs of each setting")
+	duration = flag.Duration("duration", time.Second, "length of a run, after its warm-up; 400ms with -quick")
+	dataDir  = flag.String("dir", ".", "where to keep data; it should be on a real disk")
+
+	cpuProfile = flag.String("cpuprofile", "", "write a CPU profile of Troupe's last run, without its set-up, to this `file`")
+	memProfile = flag.String("memprofile", "", "write an allocation profile of Troupe's last run to this `file`")
 )
 
 func main() {
-	flag.Parse()
-	if err := run(); err != nil {
-		log.Fatal(err)
+	if err := dispatch(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
 	}
 }
 
-func run() error {
-	if *rounds < 1 || *duration <= 0 {
-		return errors.New("-rounds and -duration must be positive")
+// dispatch tells a user's command from those by which this program runs itself.
+func dispatch() error {
+	if flag.Parse(); *quick {
+		*duration, *systems = 400*time.Millisecond, troupeSystem+","+dragonboatSystem
+		flag.Parse() // What the user gave beats these defaults.
 	}
-	if *profile != "" {
-		file, err := os.Create(*profile)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		if err := pprof.StartCPUProfile(file); err != nil {
-			return err
-		}
-		defer pprof.StopCPUProfile()
+	switch flag.Arg(0) {
+	case "":
+		return compare()
+	case runCommand:
+		return runHere(flag.Args()[1:])
 	}
-	fmt.Printf("%s, %d cores; median of %d runs of %v, with the range\n\n",
-		runtime.Version(), runtime.NumCPU(), *rounds, *duration)
-	if *ways {
-		return timeWays()
-	}
-	return compare()
+	return fmt.Errorf("unknown argument %q", flag.Arg(0))
 }
 
-// with runs use on a system in a new directory, and removes both.
-func with[System interface{ Close() error }](start func(dir string) (System, error), use func(System) error) error {
-	dir, err := os.MkdirTemp(*parent, "bench-data-")
+func compare() error {
+	chosen, err := choose()
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(dir)
-	system, err := start(dir)
-	if err != nil {
-		return err
+	if *list {
+		for _, t := range chosen {
+			fmt.Println(t.name)
+		}
+		return nil
 	}
-	return errors.Join(use(system), system.Close())
-}
-
-// measure adds one run to s.
-func (s *samples) measure(l load, op operation) error {
-	runtime.GC() // The last run's garbage is not this one's to collect.
-	result, err := l.run(op, *duration)
-	*s = append(*s, result)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	var results []result
+	for _, t := range chosen {
+		var r result
+		if r, err = t.hold(ctx); err != nil {
+			break // What was measured so far is still worth printing.
+		}
+		results = append(results, r)
+	}
+	if *quick {
+		return errors.Join(err, printJSON(results))
+	}
+	printReport(results)
 	return err
 }
 
-// compare starts each system anew for each run, since bolt slows as its file
-// grows. An fsync holds on to a thread of Go's, so each system also runs with
-// more of those than there are cores, and keeps its better figure.
-func compare() error {
-	fmt.Println("| Clients | Troupe, writes/s | p50 | p99 | hashicorp/raft + raft-boltdb, writes/s | p50 | p99 | Ratio |")
-	fmt.Println("|---|---|---|---|---|---|---|---|")
-	defer runtime.SetDefaultGOMAXPROCS()
-	for _, l := range []load{{1, 128}, {256, 128}, {2048, 128}} {
-		var ours, theirs [2]samples
-		for range *rounds {
-			for i, threads := range []int{runtime.NumCPU(), 4 * runtime.NumCPU()} {
-				runtime.GOMAXPROCS(threads)
-				err := errors.Join(
-					with(startTable, func(c *cluster) error { return ours[i].measure(l, typedWrite(c.leader, tablePut)) }),
-					with(startPlainRaft, func(p *plainRaft) error { return theirs[i].measure(l, p.write) }))
-				if err != nil {
-					return err
-				}
-			}
-		}
-		troupe, peer := better(ours), better(theirs)
-		fmt.Printf("| %d | %v | %v | %.1f× |\n", l.clients, troupe, peer, troupe.median().rate/peer.median().rate)
+// choose returns the trials that the flags ask for.
+func choose() ([]trial, error) {
+	if *rounds < 1 || *duration <= 0 || *procs < 0 {
+		return nil, errors.New("-rounds, -duration and -procs must be positive")
 	}
-	return nil
-}
-
-func better(of [2]samples) samples {
-	if of[0].median().rate >= of[1].median().rate {
-		return of[0]
-	}
-	return of[1]
-}
-
-func timeWays() error {
-	fmt.Println("| Way in | Clients | Value, bytes | Writes/s | p50 | p99 | Reads/s | p50 | p99 |")
-	fmt.Println("|---|---|---|---|---|---|---|---|---|")
-	for _, l := range []load{{1, 128}, {256, 128}, {256, 4 << 10}, {16, 512 << 10}} {
-		err := with(startKV, func(c *cluster) error {
-			if err := l.fill(typedWrite(c.leader, kv.Put)); err != nil {
-				return err
-			}
-			return withNATS(c.leader, func(nats way) error {
-				return withHTTP(c.leader, func(http way) error {
-					return timeInTurn(l, []way{
-						{"Go", typedWrite(c.leader, kv.Put), typedRead(c.leader)},
-						{"Go, on a follower", typedWrite(c.follower, kv.Put), typedRead(c.follower)},
-						byActorMessage(c.leader), nats, http,
-					})
-				})
-			})
-		})
-		if err != nil {
-			return err
+	for system := range strings.SplitSeq(*systems, ",") {
+		if !slices.Contains(allSystems, system) {
+			return nil, fmt.Errorf("-systems has %q; the systems are %v", system, allSystems)
 		}
 	}
-	return nil
-}
-
-func timeInTurn(l load, ways []way) error {
-	writes, reads := make([]samples, len(ways)), make([]samples, len(ways))
-	for range *rounds {
-		for i, w := range ways {
-			if err := errors.Join(writes[i].measure(l, w.write), reads[i].measure(l, w.read)); err != nil {
-				return fmt.Errorf("%s: %w", w.name, err)
-			}
-		}
+	pattern, err := regexp.Compile(*only)
+	if err != nil {
+		return nil, fmt.Errorf("-only: %w", err)
 	}
-	for i, w := range ways {
-		fmt.Printf("| %s | %d | %d | %v | %v |\n", w.name, l.clients, l.valueSize, writes[i], reads[i])
+	var trials []trial
+	switch {
+	case *quick:
+		trials = coreTrials()
+	case *ways:
+		trials = wayTrials()
+	case *all || *only != "":
+		trials = allTrials()
+	default:
+		trials = targetTrials()
 	}
-	return nil
+	trials = slices.DeleteFunc(trials, func(t trial) bool {
+		return !pattern.MatchString(t.name) || !slices.ContainsFunc(t.entrants, entrant.wanted)
+	})
+	if len(trials) == 0 {
+		return nil, errors.New("no case is chosen; -all -list names them")
+	}
+	return trials, nil
 }

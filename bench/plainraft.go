@@ -3,120 +3,108 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
+	"strconv"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
-
-	"github.com/troupe/troupe/processors/kv"
 )
 
-// plainRaft is three replicas of a map on hashicorp/raft and raft-boltdb, at
-// their defaults. Its commands are the JSON that Troupe's are.
-type plainRaft struct {
-	replicas []*raft.Raft
-	stores   []*raftboltdb.BoltStore
-	leader   *raft.Raft
+// raftReplica is hashicorp/raft on raft-boltdb, with a file and a port to itself.
+type raftReplica struct {
+	*raft.Raft
+	*machine
 }
 
-func startPlainRaft(dir string) (*plainRaft, error) {
-	p := &plainRaft{}
-	var members raft.Configuration
-	for i := range replicas {
-		id := fmt.Sprint("n", i+1)
-		address, err := p.add(raft.ServerID(id), filepath.Join(dir, id))
-		if err != nil {
-			return nil, errors.Join(err, p.Close())
+func startPlainRaft(dir string, l load) (c cluster, err error) {
+	groups := make([][replicas]raftReplica, l.groups)
+	for node := range c {
+		c[node] = tableSchema.encoded(
+			func(_ context.Context, group int, data []byte) ([]byte, error) {
+				return groups[group][node].write(data)
+			},
+			func(_ context.Context, group int, data []byte) ([]byte, error) { return groups[group][node].read(data) })
+	}
+	return c, together(l.groups, func(group int) error {
+		var members raft.Configuration
+		for node := range replicas {
+			replica, server, err := openRaftReplica(filepath.Join(dir, nodeID(node), strconv.Itoa(group)), nodeID(node), l)
+			if err != nil {
+				return err
+			}
+			groups[group][node], members.Servers = replica, append(members.Servers, server)
 		}
-		members.Servers = append(members.Servers, raft.Server{ID: raft.ServerID(id), Address: address})
-	}
-	if err := p.replicas[0].BootstrapCluster(members).Error(); err != nil {
-		return nil, errors.Join(err, p.Close())
-	}
-	for deadline := time.Now().Add(startTimeout); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
-		if i := slices.IndexFunc(p.replicas, func(r *raft.Raft) bool { return r.State() == raft.Leader }); i >= 0 {
-			p.leader = p.replicas[i]
-			return p, nil
-		}
-	}
-	return nil, errors.Join(errors.New("no leader was elected"), p.Close())
+		return groups[group][leaderOf(group)].lead(members)
+	})
 }
 
-func (p *plainRaft) add(id raft.ServerID, dir string) (raft.ServerAddress, error) {
-	if err := os.Mkdir(dir, 0o700); err != nil {
-		return "", err
+func openRaftReplica(dir, id string, l load) (r raftReplica, _ raft.Server, err error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return r, raft.Server{}, err
 	}
-	store, err := raftboltdb.NewBoltStore(filepath.Join(dir, "raft.db"))
-	if err != nil {
-		return "", err
-	}
-	p.stores = append(p.stores, store)
-	snapshots, err := raft.NewFileSnapshotStore(dir, 1, io.Discard)
-	if err != nil {
-		return "", err
-	}
-	transport, err := raft.NewTCPTransport("127.0.0.1:0", nil, 3, 10*time.Second, io.Discard)
-	if err != nil {
-		return "", err
+	store, storeErr := raftboltdb.NewBoltStore(filepath.Join(dir, "raft.db"))
+	cache, cacheErr := raft.NewLogCache(4096, store)
+	snapshots, snapshotsErr := raft.NewFileSnapshotStore(dir, 1, io.Discard)
+	transport, transportErr := raft.NewTCPTransport(anyPort, nil, 3, callTimeout, io.Discard)
+	r.machine, err = newMachine()
+	if err := errors.Join(storeErr, cacheErr, snapshotsErr, transportErr, err); err != nil {
+		return r, raft.Server{}, err
 	}
 	config := raft.DefaultConfig()
-	config.LocalID, config.LogOutput, config.LogLevel = id, io.Discard, "off"
-	replica, err := raft.NewRaft(config, table{}, store, store, snapshots, transport)
-	if err != nil {
-		return "", errors.Join(err, transport.Close())
-	}
-	p.replicas = append(p.replicas, replica)
-	return transport.LocalAddr(), nil
+	config.LocalID, config.LogOutput, config.LogLevel, config.NoLegacyTelemetry = raft.ServerID(id), io.Discard, "off", true
+	config.MaxAppendEntries, config.BatchApplyCh = 1024, true
+	config.SnapshotThreshold, config.TrailingLogs = l.snapshotPolicy()
+	config.SnapshotInterval, config.LeaderLeaseTimeout = time.Second, config.HeartbeatTimeout
+	r.Raft, err = raft.NewRaft(config, raftMachine{r.machine}, cache, store, snapshots, transport)
+	return r, raft.Server{ID: config.LocalID, Address: transport.LocalAddr()}, err
 }
 
-func (p *plainRaft) write(_ context.Context, key string, value []byte) error {
-	command, err := json.Marshal(kv.PutRequest{Key: key, Value: value})
-	if err != nil {
+// lead founds the group. No other replica knows the members, so none stands against this one.
+func (r raftReplica) lead(members raft.Configuration) error {
+	if err := r.BootstrapCluster(members).Error(); err != nil {
 		return err
 	}
-	future := p.leader.Apply(command, 0)
+	return await(func() error { return r.Barrier(0).Error() })
+}
+
+func (r raftReplica) write(data []byte) ([]byte, error) {
+	future := r.Apply(data, 0)
 	if err := future.Error(); err != nil {
+		return nil, err
+	}
+	if err, failed := future.Response().(error); failed {
+		return nil, err
+	}
+	return future.Response().([]byte), nil
+}
+
+// read works on the leader only.
+func (r raftReplica) read(data []byte) ([]byte, error) {
+	if err := r.VerifyLeader().Error(); err != nil {
+		return nil, err
+	}
+	return r.query(data)
+}
+
+type raftMachine struct{ *machine }
+
+func (m raftMachine) Apply(log *raft.Log) any {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	result, err := m.apply(log.Index, log.Data)
+	if err != nil {
 		return err
 	}
-	err, _ = future.Response().(error)
-	return err
+	return result
 }
 
-func (p *plainRaft) Close() (err error) {
-	for _, replica := range p.replicas {
-		err = errors.Join(err, replica.Shutdown().Error())
-	}
-	for _, store := range p.stores {
-		err = errors.Join(err, store.Close())
-	}
-	return err
-}
+func (m raftMachine) Snapshot() (raft.FSMSnapshot, error)  { return raftSnapshot{m.capture()}, nil }
+func (m raftMachine) Restore(snapshot io.ReadCloser) error { return m.restore(snapshot) }
 
-// These make table a raft.FSM, and its clone a raft.FSMSnapshot.
+type raftSnapshot struct{ table }
 
-func (t table) Apply(log *raft.Log) any {
-	var put kv.PutRequest
-	if err := json.Unmarshal(log.Data, &put); err != nil {
-		return err
-	}
-	t[put.Key] = put.Value
-	return nil
-}
-
-func (t table) Snapshot() (raft.FSMSnapshot, error) { return maps.Clone(t), nil }
-
-func (t table) Restore(snapshot io.ReadCloser) error {
-	clear(t)
-	return json.UnmarshalRead(snapshot, &t)
-}
-
-func (t table) Persist(sink raft.SnapshotSink) error { return json.MarshalWrite(sink, t) }
-
-func (table) Release() {}
+func (s raftSnapshot) Persist(sink raft.SnapshotSink) error { return s.save(sink) }
+func (raftSnapshot) Release()                               {}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"io"
 	"maps"
 
 	"github.com/go-json-experiment/json"
@@ -11,33 +12,47 @@ import (
 	"github.com/troupe/troupe/snapshots"
 )
 
-// table is the state machine of both sides of the comparison. Both take a
-// snapshot by cloning it, and save that as JSON.
+// table is the state of Troupe, Dragonboat and plain Raft alike.
 type table map[string]jsontext.Value
 
-var (
-	tableDefinition = processors.Define("table", func() *table { return &table{} })
+func newTable() *table { return &table{} }
 
-	tablePut = processors.Command(tableDefinition, "put", func(t *table, _ processors.Entry, put kv.PutRequest) (struct{}, error) {
-		(*t)[put.Key] = put.Value
-		return struct{}{}, nil
-	})
+func (t *table) put(_ processors.Entry, put kv.PutRequest) (struct{}, error) {
+	(*t)[put.Key] = put.Value
+	return struct{}{}, nil
+}
 
-	_ = processors.Snapshot(tableDefinition, "table", func(t *table) (snapshots.Save, error) {
+func (t *table) get(get kv.GetRequest) (kv.GetResult, error) {
+	value, found := (*t)[get.Key]
+	return kv.GetResult{Found: found, Value: value}, nil
+}
+
+func (t table) save(w io.Writer) error  { return json.MarshalWrite(w, t) }
+func (t *table) load(r io.Reader) error { return json.UnmarshalRead(r, t) }
+
+func defineTable(groups int, newState func() *table) schema[struct{}] {
+	const name, fileName = "table", "table.json"
+	definition := processors.Define(name, newState, processors.Shards(groups))
+	processors.Snapshot(definition, name, func(t *table) (snapshots.Save, error) {
 		frozen := maps.Clone(*t)
 		return func(w *snapshots.Writer) error {
-			file, err := w.Create("table.json", nil)
+			file, err := w.Create(fileName, nil)
 			if err != nil {
 				return err
 			}
-			return json.MarshalWrite(file, frozen)
+			return frozen.save(file)
 		}, nil
 	}, func(t *table, r *snapshots.Reader) error {
-		file, err := r.Open("table.json")
+		file, err := r.Open(fileName)
 		if err != nil {
 			return err
 		}
 		defer file.Close()
-		return json.UnmarshalRead(file, t)
+		return t.load(file)
 	})
-)
+	return schema[struct{}]{
+		definition, groups,
+		processors.Command(definition, "put", (*table).put),
+		processors.Query(definition, "get", (*table).get),
+	}
+}

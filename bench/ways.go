@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
-	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -16,117 +16,122 @@ import (
 	"github.com/troupe/troupe/bridge"
 	"github.com/troupe/troupe/bridge/embedded"
 	"github.com/troupe/troupe/internal/httpapi"
-	"github.com/troupe/troupe/processors/kv"
 )
 
-// way is one of the ways into a node.
+// way is a way in to the group kv.
 type way struct {
-	name        string
-	write, read operation
+	name    string
+	node    int
+	connect func(*troupe.Node) (client, error)
 }
 
-type (
-	sendWrite func(context.Context, *actors.Write) ([]byte, error)
-	sendRead  func(context.Context, *actors.Read) ([]byte, error)
-)
+var everyWay = []way{
+	{"Go", 0, func(node *troupe.Node) (client, error) { return kvSchema.typed(node), nil }},
+	{"Go, on a follower", 1, func(node *troupe.Node) (client, error) { return kvSchema.typed(node), nil }},
+	{"actor message", 0, func(node *troupe.Node) (client, error) { return kvSchema.byFuture(node, "kv"), nil }},
+	{"NATS", 0, serveNATS},
+	{"HTTP", 0, serveHTTP},
+}
 
-// encoded gives a byte-level way the same JSON to write and read as the typed one.
-func encoded(name string, write sendWrite, read sendRead) way {
-	return way{name, func(ctx context.Context, key string, value []byte) error {
-		data, err := kv.Put.Encode(kv.PutRequest{Key: key, Value: value})
-		if err == nil {
-			data, err = write(ctx, &actors.Write{Group: "kv", Op: "put", Data: data})
+func wayTrials() (trials []trial) {
+	for _, verb := range []string{"write", "read"} {
+		for _, l := range []load{usualLoad(1, 1), usualLoad(1, 256), usualLoad(1, 256).withValues(4 << 10), usualLoad(1, 16).withValues(512 << 10)} {
+			t := trial{name: fmt.Sprintf("ways-%s-%dc-%dB", verb, l.clients, l.valueSize), metrics: byRate}
+			for _, way := range everyWay {
+				t.entrants = append(t.entrants, way.enter(l, verb == "read"))
+			}
+			trials = append(trials, t)
 		}
-		if err == nil {
-			_, err = kv.Put.Decode(data)
+	}
+	return trials
+}
+
+func (w way) enter(l load, reading bool) entrant {
+	return entrant{system: troupeSystem, name: w.name, run: func(dir string) (sample, error) {
+		t, err := foundTroupe(dir, kvSchema.definition, troupe.Config{})
+		if err != nil {
+			return sample{}, err
 		}
-		return err
-	}, func(ctx context.Context, key string, _ []byte) error {
-		data, err := kv.Get.Encode(kv.GetRequest{Key: key})
-		if err == nil {
-			data, err = read(ctx, &actors.Read{Group: "kv", Op: "get", Data: data})
+		c, err := w.connect(t.nodes[w.node])
+		switch {
+		case err != nil:
+			return sample{}, err
+		case reading:
+			return l.prepare().reads(kvSchema.typed(t.nodes[0]), c)
+		default:
+			return l.prepare().writes(c)
 		}
-		if err == nil {
-			_, err = kv.Get.Decode(data)
-		}
-		return err
 	}}
 }
 
-const requestTimeout = 15 * time.Second
-
-func byActorMessage(node *troupe.Node) way {
+func (s schema[Ack]) byFuture(node *troupe.Node, group string) client {
 	ask := func(message any) ([]byte, error) {
-		answer, err := node.System().Root.RequestFuture(node.Router(), message, requestTimeout).Result()
+		answer, err := node.System().Root.RequestFuture(node.Router(), message, callTimeout).Result()
 		if err != nil {
 			return nil, err
 		}
 		reply := answer.(*actors.Reply)
 		return reply.Data, reply.Err
 	}
-	return encoded("actor message",
-		func(_ context.Context, w *actors.Write) ([]byte, error) { return ask(w) },
-		func(_ context.Context, r *actors.Read) ([]byte, error) { return ask(r) })
+	return s.encoded(func(_ context.Context, _ int, data []byte) ([]byte, error) {
+		return ask(&actors.Write{Group: group, Op: s.put.Name(), Data: data})
+	}, func(_ context.Context, _ int, data []byte) ([]byte, error) {
+		return ask(&actors.Read{Group: group, Op: s.get.Name(), Data: data})
+	})
 }
 
-// withNATS runs use with a way through the node's embedded server.
-func withNATS(node *troupe.Node, use func(way) error) error {
-	server, err := embedded.Start(node, embedded.Config{Listen: "127.0.0.1:0", Logger: quiet})
+func serveNATS(node *troupe.Node) (client, error) {
+	server, err := embedded.Start(node, embedded.Config{Listen: anyPort, Logger: quiet})
 	if err != nil {
-		return err
+		return client{}, err
 	}
-	defer server.Close()
 	config := server.Bridge()
 	config.Logger = quiet
-	link, err := bridge.Start(node, config)
-	if err != nil {
-		return err
+	if _, err := bridge.Start(node, config); err != nil {
+		return client{}, err
 	}
-	defer link.Close()
-	client, err := nats.Connect(server.URL())
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	ask := func(subject string, data []byte) ([]byte, error) {
-		reply, err := client.Request(subject, data, requestTimeout)
-		if err != nil {
-			return nil, err
-		}
-		return bridge.Result(reply)
-	}
-	return use(encoded("NATS",
-		func(_ context.Context, w *actors.Write) ([]byte, error) {
-			return ask(bridge.WriteSubject(node.Cluster(), w.Group, w.Op), w.Data)
-		},
-		func(_ context.Context, r *actors.Read) ([]byte, error) {
-			return ask(bridge.ReadSubject(node.Cluster(), r.Group, r.Op), r.Data)
-		}))
+	return byNATS(server.URL())
 }
 
-// withHTTP runs use with a way through the node's HTTP API.
-func withHTTP(node *troupe.Node, use func(way) error) error {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+func byNATS(url string) (client, error) {
+	connection, err := nats.Connect(url)
+	ask := func(subject string) exchange {
+		return func(_ context.Context, _ int, data []byte) ([]byte, error) {
+			reply, err := connection.Request(subject, data, callTimeout)
+			if err != nil {
+				return nil, err
+			}
+			return bridge.Result(reply)
+		}
+	}
+	return kvSchema.encoded(ask(bridge.WriteSubject("default", "kv", "put")), ask(bridge.ReadSubject("default", "kv", "get"))), err
+}
+
+func serveHTTP(node *troupe.Node) (client, error) {
+	listener, err := net.Listen("tcp", anyPort)
 	if err != nil {
-		return err
+		return client{}, err
 	}
-	server := httpapi.Start(node, listener, quiet)
-	defer server.Close()
-	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 4096}}
-	defer client.CloseIdleConnections()
-	post := func(path string, data []byte) ([]byte, error) {
-		response, err := client.Post("http://"+listener.Addr().String()+"/v1/groups/"+path, "application/json", bytes.NewReader(data))
-		if err != nil {
-			return nil, err
+	httpapi.Start(node, listener, quiet)
+	return byHTTP("http://" + listener.Addr().String()), nil
+}
+
+// byHTTP keeps a connection for each caller.
+func byHTTP(url string) client {
+	web := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 4096}}
+	post := func(url string) exchange {
+		return func(_ context.Context, _ int, data []byte) ([]byte, error) {
+			response, err := web.Post(url, "application/json", bytes.NewReader(data))
+			if err != nil {
+				return nil, err
+			}
+			defer response.Body.Close()
+			body, err := io.ReadAll(response.Body)
+			if err == nil && response.StatusCode != http.StatusOK {
+				err = errors.New(string(body))
+			}
+			return body, err
 		}
-		defer response.Body.Close()
-		body, err := io.ReadAll(response.Body)
-		if err == nil && response.StatusCode != http.StatusOK {
-			err = errors.New(string(body))
-		}
-		return body, err
 	}
-	return use(encoded("HTTP",
-		func(_ context.Context, w *actors.Write) ([]byte, error) { return post(w.Group+"/write/"+w.Op, w.Data) },
-		func(_ context.Context, r *actors.Read) ([]byte, error) { return post(r.Group+"/read/"+r.Op, r.Data) }))
+	return kvSchema.encoded(post(url+"/v1/groups/kv/write/put"), post(url+"/v1/groups/kv/read/get"))
 }

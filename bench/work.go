@@ -1,0 +1,28 @@
+package main
+
+// work is what is timed on a cluster that has just started.
+type work func(*workload, cluster) (sample, error)
+
+func leaderWrites(w *workload, c cluster) (sample, error) { return w.writes(c.leaders()) }
+func leaderReads(w *workload, c cluster) (sample, error)  { return w.reads(c.leaders(), c.leaders()) }
+func followerReads(w *workload, c cluster) (sample, error) {
+	return w.reads(c.leaders(), c.followers())
+}
+
+func (w *workload) writes(c client) (sample, error) { return w.verified(w.closedLoop(c.write), c) }
+
+// verified measures a driver of writes, and reads them back.
+func (w *workload) verified(writes driver, reader client) (sample, error) {
+	got, err := measure(writes)
+	if err != nil {
+		return got, err
+	}
+	return got, w.readBack(reader.read)
+}
+
+func (w *workload) reads(writer, reader client) (sample, error) {
+	if err := w.fill(writer.write); err != nil {
+		return sample{}, err
+	}
+	return measure(w.closedLoop(reader.read))
+}
