@@ -100,3 +100,39 @@ func TestFailedFsyncHaltsTheNodeUntilTheDiskWorks(t *testing.T) {
 	equal(t, "sum", add(t, node, 1, troupe.Key("k")), 2)
 	c.WaitReady()
 }
+
+func TestCloseGivesUpOnAStalledDisk(t *testing.T) {
+	t.Parallel()
+	c := testenv.Start(t, testenv.Config{Nodes: 1, Definitions: defs(kv.Definition)})
+	node := c.Node("n1")
+	add(t, node, 1)
+	c.StallDisk("n1")
+	fails(t, node.Close(), "", "the disk is stuck")
+	c.Stop("n1")
+	testenv.Eventually(t, func() (err error) { node, err = c.TryStart("n1"); return err })
+	equal(t, "sum", get(t, node, "n"), "1")
+}
+
+func TestLogThatIsFoundDamagedAsksForARestartAndGivesUpNothing(t *testing.T) {
+	t.Parallel()
+	c := kvCluster(t)
+	c.Settle()
+	id := c.Follower("kv").ID()
+	put(t, c.Node(id), "marker", 1)
+	add(t, c.Node(id), 1)
+	awaitReplica(t, c.Node(id), "1")
+	add(t, c.Node(id), 1) // A later write tells the damage from a torn one.
+	awaitReplica(t, c.Node(id), "2")
+	c.FailDisk(id)
+	add(t, c.Leader("kv"), 1)
+	awaitError(c, "kv", id, "input/output error")
+	succeeds(t, corrupt("wal/*.wal")(c.Dir(id)))
+	c.Heal()
+	awaitError(c, "kv", id, "restart this node")
+	aside, _ := filepath.Glob(filepath.Join(c.Dir(id), "damaged"))
+	equal(t, "things set aside", len(aside), 0)
+	c.Stop(id)
+	testenv.Eventually(t, func() error { _, err := c.TryStart(id); return err })
+	c.Settle()
+	awaitReplica(t, c.Node(id), "3")
+}

@@ -7,10 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -24,18 +26,59 @@ import (
 // boltStore keeps small values. Its file lock is the data directory's.
 type boltStore struct {
 	*raftboltdb.BoltStore
-	fs host.FS
+	*boltWriter
+}
+
+// boltWriter keeps bolt from building on a commit whose fsync has failed. Bolt
+// would reuse the pages that this commit frees, while the disk still needs them.
+type boltWriter struct {
+	fs   host.FS
+	path string
+
+	mu       sync.Mutex
+	doubtful bool // the last commit may be in the page cache only
+}
+
+func (w *boltWriter) commit(transaction func() error) (err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.doubtful {
+		err = w.rewrite()
+	}
+	if err == nil {
+		err = w.fs.Transact(func() error { return survive(transaction) })
+	}
+	w.doubtful = err != nil
+	return err
+}
+
+// rewrite makes the meta pages durable. A second fsync alone would skip them.
+func (w *boltWriter) rewrite() error {
+	const largestPage = 64 << 10
+	file, err := w.fs.OpenFile(w.path, os.O_RDWR)
+	if err != nil {
+		return err
+	}
+	metas := make([]byte, 2*largestPage)
+	n, err := file.ReadAt(metas, 0)
+	if err == nil || errors.Is(err, io.EOF) {
+		_, err = file.WriteAt(metas[:n], 0)
+	}
+	if err == nil {
+		err = file.Sync()
+	}
+	return errors.Join(err, file.Close())
 }
 
 // lockPatience ends a wait for the file lock that would otherwise last for ever.
 const lockPatience = 200 * time.Millisecond
 
 func openBolt(fsys host.FS, dir string) (b boltStore, err error) {
-	b.fs = fsys
 	if err := host.MakeDir(fsys, dir); err != nil {
 		return b, fmt.Errorf("cannot create it: %w", err)
 	}
 	path := filepath.Join(dir, boltFile)
+	b.boltWriter = &boltWriter{fs: fsys, path: path}
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		if err := createBolt(fsys, path); err != nil {
 			return b, fmt.Errorf("cannot create %s: %w", boltFile, err)
@@ -44,7 +87,7 @@ func openBolt(fsys host.FS, dir string) (b boltStore, err error) {
 	if err := fsys.SyncDir(dir); err != nil {
 		return b, err
 	}
-	if err = vetBolt(path); err == nil {
+	if err = b.vet(); err == nil {
 		b.BoltStore, err = raftboltdb.New(raftboltdb.Options{Path: path, BoltOptions: &bbolt.Options{Timeout: lockPatience}})
 	}
 	if errors.Is(err, bolterrors.ErrTimeout) {
@@ -56,20 +99,24 @@ func openBolt(fsys host.FS, dir string) (b boltStore, err error) {
 	return b, nil
 }
 
-// vetBolt checks the file while a reader's lock keeps writers out. To open it
-// for reading, bolt looks at the meta pages alone.
-func vetBolt(path string) error {
-	reader, openErr := bbolt.Open(path, 0, &bbolt.Options{ReadOnly: true, Timeout: lockPatience})
+// vet checks the file while a reader's lock keeps writers out; to open it for
+// reading, bolt looks at the meta pages alone. The last process may have left a
+// commit in doubt, and raft-boltdb commits as it opens.
+func (w *boltWriter) vet() error {
+	reader, openErr := bbolt.Open(w.path, 0, &bbolt.Options{ReadOnly: true, Timeout: lockPatience})
 	if openErr == nil {
 		defer reader.Close()
 	} else if errors.Is(openErr, bolterrors.ErrTimeout) {
 		return openErr
 	}
-	file, err := os.ReadFile(path)
+	file, err := os.ReadFile(w.path)
+	if err == nil {
+		err = cmp.Or(checkBolt(file), openErr)
+	}
 	if err != nil {
 		return err
 	}
-	return cmp.Or(checkBolt(file), openErr)
+	return w.rewrite()
 }
 
 // createBolt makes the file under another name, because one that a crash or a
@@ -145,10 +192,7 @@ func loadValue[T any](b boltStore, key string) (value T, found bool, err error) 
 func storeValue[T any](b boltStore, key string, value T) error {
 	text, err := json.Marshal(value)
 	if err == nil {
-		data := sealValue(key, text)
-		err = b.fs.Transact(func() error {
-			return survive(func() error { return b.Set([]byte(key), data) })
-		})
+		err = b.commit(func() error { return b.Set([]byte(key), sealValue(key, text)) })
 	}
 	if err != nil {
 		return fmt.Errorf("write %s to %s: %w", key, boltFile, err)

@@ -222,3 +222,50 @@ func TestBoltThatLostAValueOrItsEndIsRefused(t *testing.T) {
 		}
 	}
 }
+
+// diaryFS notes what is done to raft.db.
+type diaryFS struct {
+	host.OS
+	done    []string
+	failure error // of transactions, which take effect all the same
+}
+
+type diaryFile struct {
+	host.File
+	fs *diaryFS
+}
+
+func (d *diaryFS) Transact(commit func() error) error {
+	d.done = append(d.done, "commit")
+	return errors.Join(commit(), d.failure)
+}
+
+func (d *diaryFS) OpenFile(path string, flag int) (host.File, error) {
+	file, err := d.OS.OpenFile(path, flag)
+	return diaryFile{file, d}, err
+}
+
+func (f diaryFile) WriteAt(p []byte, offset int64) (int, error) {
+	f.fs.done = append(f.fs.done, fmt.Sprintf("write both metas: %v", offset == 0 && len(p) >= 2*os.Getpagesize()))
+	return f.File.WriteAt(p, offset)
+}
+
+func (f diaryFile) Sync() error {
+	f.fs.done = append(f.fs.done, "sync")
+	return f.File.Sync()
+}
+
+func TestCommitInDoubtIsMadeDurableBeforeTheNext(t *testing.T) {
+	fsys := &diaryFS{}
+	b := check(openBolt(fsys, t.TempDir()))(t)
+	defer b.Close()
+	for _, fsys.failure = range []error{nil, errors.New("fsync failed"), nil, nil} {
+		if err := storeValue(b, ballotsKey, 1); !errors.Is(err, fsys.failure) {
+			t.Fatal(err)
+		}
+	}
+	const rewrite = "write both metas: true, sync"
+	if got, want := strings.Join(fsys.done, ", "), "commit, "+rewrite+", commit, commit, "+rewrite+", commit, commit"; got != want {
+		t.Fatalf("got %s, want %s", got, want)
+	}
+}

@@ -2,9 +2,12 @@ package groups
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/troupe/troupe/events"
 	"github.com/troupe/troupe/internal/transport"
 )
 
@@ -75,4 +78,18 @@ func TestProposalsInFlightAreInDoubtWhenTheLeaderIsDeposed(t *testing.T) {
 			t.Errorf("proposal %d: got %+v, want verdict %d", i, got, want)
 		}
 	}
+}
+
+func TestLeaderThatResignsAsItBecomesTheOnlyVoterIsReloaded(t *testing.T) {
+	g := newRig(t)
+	g.Replica = g.engine.Start(ReplicaConfig{
+		Definition: g.definition, Spec: g.spec, StallTimeout: 8 * time.Second, Notify: func(events.RaftEvent) {}, Stopped: func(error) {},
+	})
+	g.awaitStart()
+	g.clock.advance(leaseSpan)
+	g.elect()
+	g.ok(g.raft.RemoveServer(g.n2.serverID(), 0, 0).Error())
+	g.ok(g.raft.RemoveServer(g.n3.serverID(), 0, 0).Error())
+	g.leading.Load().end(errors.New("its disk had stalled"))
+	g.eventually("it is reloaded", func() bool { return errors.Is(context.Cause(g.ctx), ErrReload) })
 }

@@ -187,6 +187,10 @@ func (e *Engine) workingWAL() (*wal.WAL, error) {
 	}
 	_ = e.wal.Close() // It can only repeat the failure.
 	reopened, err := e.openWAL()
+	if isDamage(err) {
+		// It is not passed on as damage, which each replica would take for its own.
+		err = fmt.Errorf("%s; restart this node, to have it refilled", err.Error())
+	}
 	if err != nil {
 		// Each attempt reads the whole log, and every group is about to ask.
 		e.reopenErr, e.nextReopen = fmt.Errorf("reopen the log: %w", err), time.Now().Add(time.Second)
@@ -233,10 +237,25 @@ func (e *Engine) Applied(group string) uint64 {
 // is abandoned.
 const exitGrace = time.Second
 
+// closePatience is how long Close waits for a disk.
+const closePatience = 10 * time.Second
+
 // Close stops every replica and releases the data directory. It abandons a
-// processor that does not return, but while that may still write to the
-// directory, the directory stays locked.
+// processor or a disk that does not return, but while that may still write to
+// the directory, the directory stays locked.
 func (e *Engine) Close() error {
+	closed := make(chan error, 1)
+	go func() { closed <- e.shutDown() }()
+	select {
+	case err := <-closed:
+		return err
+	case <-time.After(closePatience):
+		go e.transport.Close()
+		return errors.New("the disk is stuck; the data directory stays locked until it returns")
+	}
+}
+
+func (e *Engine) shutDown() error {
 	e.mu.Lock()
 	e.cancel(ErrClosed)
 	replicas := slices.Collect(maps.Values(e.replicas))

@@ -130,6 +130,9 @@ func (r *Replica) repair() error {
 	if past.divergences > 1 {
 		return fmt.Errorf("out of service until the node restarts, since a refilled replica has diverged again: %s", past.damage.Error())
 	}
+	if _, err := e.workingWAL(); err != nil {
+		return err // A new seat could not be filled.
+	}
 	ctx, cancel := context.WithTimeout(r.ctx, 4*e.config.ElectionTimeout)
 	defer cancel()
 	if _, err := confirmLeader.call(ctx, e, e.survey(ctx, r.group).leader(r.group), r.group); err != nil {

@@ -5,9 +5,9 @@ import (
 	"time"
 )
 
-// watch stops the replica if it loses its seat or is suspended, the shared log fails or the
-// processor hangs. It
-// counts ticks, not time, so that a paused process is not taken for a hang.
+// watch stops the replica if it loses its seat or is suspended, the shared log
+// fails or the processor hangs. It counts ticks, not time, so that a paused
+// process is not taken for a hang.
 func (r *Replica) watch() error {
 	const ticks = 8
 	ticker := time.NewTicker(r.config.StallTimeout / ticks)
@@ -27,6 +27,10 @@ func (r *Replica) watch() error {
 		case <-r.wal.Failed():
 			return fmt.Errorf("the log has failed: %w", r.wal.Err())
 		case <-ticker.C:
+		}
+		// A leader resigns by losing its quorum, which fails if it has become the only voter.
+		if l := r.leading.Load(); l != nil && l.ctx.Err() != nil && len(r.voters()) == 1 {
+			return ErrReload
 		}
 		if step := r.machine.steps.Load(); step == lastStep && r.machine.busy.Load() > 0 {
 			stuck++
