@@ -23,7 +23,7 @@ type Schedule struct {
 	// Seed chooses the size of the cluster, the faults and the calls. It cannot fix
 	// how goroutines interleave, so a failure may take several runs to recur.
 	Seed uint64
-	// Workloads must each have commands, and snapshot operations if logs are to be compacted.
+	// Workloads must each have commands, which take no more than a few milliseconds.
 	Workloads []Workload
 	// Rounds is the least number of rounds, each of one to three faults. Zero means 8.
 	Rounds int
@@ -51,11 +51,15 @@ type trial struct {
 	errands    sync.WaitGroup
 	journal    logTail
 
-	members []string
-	leaving string // a member whose removal has been asked for
-	joining bool   // the newest member may not have been admitted yet
-	harmed  string // a member whose data may be damaged or gone
-	mended  time.Time
+	members  []string
+	leaving  string // a member whose removal has been asked for
+	joining  bool   // the newest member may not have been admitted yet
+	harmed   string // a member whose data may be damaged or gone
+	mended   time.Time
+	timeouts map[string]time.Duration // for elections, by node
+
+	eventsChecked int
+	setAside      map[string]bool // the directories of damaged data that are accounted for
 
 	rounds, kills   int
 	slowestRecovery time.Duration
@@ -92,7 +96,7 @@ func Chaos(t testing.TB, s Schedule) {
 				r.round()
 			}
 			if !r.hasProvedEnough() {
-				r.violations.add("too little happened: %s", r.summary())
+				r.violations.add("too little happened, or every command was rejected: %s", r.summary())
 			}
 			r.clients.outlast()
 			r.settle()
@@ -104,7 +108,7 @@ func Chaos(t testing.TB, s Schedule) {
 
 func newTrial(t testing.TB, s Schedule) *trial {
 	t.Helper()
-	r := &trial{seed: s.Seed, random: rand.New(rand.NewPCG(s.Seed, 0)), violations: &violations{}}
+	r := &trial{seed: s.Seed, random: rand.New(rand.NewPCG(s.Seed, 0)), violations: &violations{}, timeouts: map[string]time.Duration{}, setAside: map[string]bool{}}
 	r.witness = newWitness(r.violations)
 	config := Config{Nodes: pick(r.random, 3, 3, 3, 4, maxNodes), Configure: func(c *troupe.Config) {
 		// Timers that disagree keep a deposed leader in the dark for longer.
@@ -113,6 +117,7 @@ func newTrial(t testing.TB, s Schedule) *trial {
 		if c.AuditInterval = time.Second; s.Configure != nil {
 			s.Configure(c)
 		}
+		r.timeouts[c.ID] = c.ElectionTimeout
 	}}
 	if len(s.Workloads) == 0 {
 		t.Fatal("the schedule has no workload")
@@ -161,7 +166,7 @@ func (r *trial) fired() int {
 }
 
 func (r *trial) hasProvedEnough() bool {
-	return r.fired() > 0 && r.clients.acknowledged.Load() >= minWrites
+	return r.fired() > 0 && r.clients.acknowledged.Load() >= minWrites && r.clients.accepted.Load()
 }
 
 func (r *trial) summary() string {
@@ -173,7 +178,8 @@ func (r *trial) summary() string {
 func (r *trial) conclude() {
 	r.t.Helper()
 	pictures := r.checkHistory()
-	r.checkEvents()
+	r.checkLeaders()
+	r.checkAlarms()
 	found := r.violations.list()
 	if len(found) == 0 && !r.t.Failed() {
 		r.t.Logf("seed %d: %s", r.seed, r.summary())

@@ -45,6 +45,7 @@ type clients struct {
 
 	lastID       atomic.Uint64
 	acknowledged atomic.Int64 // writes
+	accepted     atomic.Bool  // one of them was not rejected
 	running      sync.WaitGroup
 
 	mu       sync.Mutex
@@ -59,6 +60,7 @@ type attempt struct {
 	node, group string
 	id, after   callID // of a command, and of the one that its sender sent just before
 	key         string
+	keyExpires  time.Time // a repeat may be applied late, so none is made near this time
 	consistency groups.Consistency
 	timeout     time.Duration
 
@@ -102,9 +104,12 @@ func (cs *clients) invent(client int, query bool, random *rand.Rand) attempt {
 	}
 	a.timeout = pick(random, time.Millisecond, 100*time.Millisecond, 200*time.Millisecond, 200*time.Millisecond, longestTimeout)
 	if a.IsQuery {
-		a.consistency = pick(random, groups.Linearizable, groups.Linearizable, groups.Lease, groups.Stale)
+		a.consistency = pick(random, groups.Linearizable, groups.Linearizable, groups.Lease, groups.Lease, groups.Stale)
+		if random.IntN(8) > 0 {
+			a.timeout = 15 * time.Millisecond // While it waits for one group, it would miss another's deposed leader.
+		}
 	} else if a.id = callID(cs.lastID.Add(1)); random.IntN(3) == 0 {
-		a.key = fmt.Sprint("key-", a.id)
+		a.key, a.keyExpires = fmt.Sprint("key-", a.id), time.Now().Add(s.spec.KeyWindow)
 	}
 	return a
 }
@@ -119,7 +124,7 @@ func (cs *clients) act(node *troupe.Node, a attempt, random *rand.Rand) {
 		}
 		err := send(node, a)().err
 		nodes := cs.cluster.Nodes()
-		if a.key == "" || len(nodes) == 0 || !errors.Is(err, processors.Unknown) && random.IntN(4) > 0 {
+		if time.Until(a.keyExpires) < overtime || len(nodes) == 0 || !errors.Is(err, processors.Unknown) && random.IntN(4) > 0 {
 			return
 		}
 		node = pick(random, nodes...)
@@ -144,15 +149,15 @@ func (cs *clients) burst(node *troupe.Node, random *rand.Rand) {
 	})
 }
 
-// command makes one of the workloads' commands to a group, for the schedule itself.
-func (cs *clients) command(node *troupe.Node, group string, random *rand.Rand) *attempt {
-	for range 1000 * len(cs.subjects) {
+// command makes one of the workloads' commands to a group, if they have any.
+func (cs *clients) command(node *troupe.Node, group string, random *rand.Rand) error {
+	for range 100 * len(cs.subjects) {
 		if a := cs.invent(clientCount, false, random); a.group == group && !a.IsQuery {
 			a.timeout = longestTimeout
-			return cs.callFromGo(node, a)()
+			return cs.callFromGo(node, a)().err
 		}
 	}
-	return &attempt{err: fmt.Errorf("the workload has no command for %s", group)}
+	return nil
 }
 
 // query makes one of the witness's own queries.
@@ -219,6 +224,10 @@ func (cs *clients) end(a *attempt) func([]byte, error) *attempt {
 		case !a.IsQuery && (err == nil || errors.Is(err, processors.Rejected)):
 			a.outcome = outcomeOf(data, err)
 			cs.acknowledged.Add(1)
+			cs.accepted.CompareAndSwap(false, err == nil)
+		case errors.Is(err, processors.Rejected): // A query's own error comes as an answer.
+			a.err = err
+			cs.violations.add("alarm: %v was told %v", a, err)
 		default:
 			a.err = err
 		}

@@ -58,7 +58,8 @@ type machine struct {
 	clock   faults.Clock
 	node    *troupe.Node // nil unless it runs; under the cluster's mu
 	dark    bool         // it has lost power, and its peers have not been told
-	rotten  bool         // a bit of it has been flipped
+	rotten  bool         // a bit of it has been flipped since it started
+	fired   int          // the disk's faults before it started
 }
 
 // Start starts a cluster, and waits until every node is ready.
@@ -171,6 +172,7 @@ func (c *Cluster) TryStart(id string, definitions ...processors.Definition) (*tr
 		definitions = c.config.Definitions
 	}
 	c.powerOn(m)
+	m.rotten, m.fired = false, m.disk.Fired()
 	c.network.Attach(id, listener.Addr().String())
 	node, err := troupe.Open(context.Background(), c.configOf(m, listener), definitions...)
 	if err != nil {
@@ -215,7 +217,7 @@ func (c *Cluster) Stop(id string) {
 	}
 	c.pause(m, false)
 	m.disk.Mend()
-	if err := node.Close(); err != nil && m.disk.Fired() == 0 && !m.rotten {
+	if err := node.Close(); err != nil && m.disk.Fired() == m.fired && !m.rotten {
 		c.t.Errorf("stop %s: %v", id, err)
 	}
 	m.disk.WriteBack()

@@ -1,12 +1,14 @@
 package testenv
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/troupe/troupe"
@@ -74,14 +76,35 @@ func (r *trial) staying() []*troupe.Node {
 // awaitService waits until each group has taken a write and answered a read
 // through each node.
 func (r *trial) awaitService() {
-	random := rand.New(rand.NewPCG(r.random.Uint64(), 0))
+	type way struct {
+		node  *troupe.Node
+		group string
+	}
+	var untried []way
 	for _, node := range r.staying() {
 		for _, group := range r.groups {
-			r.await("service is not back", serviceBound-time.Since(r.mended), func() error {
-				return errors.Join(r.clients.command(node, group, random).err, r.clients.query(node, group, positionQuery, groups.Linearizable).err)
-			})
+			untried = append(untried, way{node, group})
 		}
 	}
+	r.await("service is not back", serviceBound-time.Since(r.mended), func() error {
+		errs := make([]error, len(untried))
+		var trying sync.WaitGroup
+		for i, w := range untried {
+			random := rand.New(rand.NewPCG(r.random.Uint64(), 0))
+			trying.Go(func() {
+				errs[i] = errors.Join(r.clients.command(w.node, w.group, random), r.clients.query(w.node, w.group, positionQuery, groups.Linearizable).err)
+			})
+		}
+		trying.Wait()
+		var failed []way
+		for i, err := range errs {
+			if err != nil {
+				failed = append(failed, untried[i])
+			}
+		}
+		untried = failed
+		return cmp.Or(errs...)
+	})
 	r.slowestRecovery = max(r.slowestRecovery, time.Since(r.mended))
 }
 
@@ -107,6 +130,11 @@ func (r *trial) settle() (redundant bool) {
 		}
 		return r.caughtUp(admin, placements)
 	})
+	if r.harmed != "" {
+		// A Durable processor need not read its snapshot, so damage there may lie in wait.
+		_, _ = admin.Snapshot(r.t.Context(), "")
+	}
+	r.checkAlarms()
 	r.note("settled")
 	r.harmed, r.joining = "", false
 	return !slices.ContainsFunc(placements, func(g groups.GroupMembers) bool { return len(g.Voters) < minNodes })

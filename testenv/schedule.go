@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -22,7 +23,7 @@ var mischief = []struct {
 	weight int
 	do     func(*trial)
 }{
-	{4, (*trial).partition}, {2, (*trial).cutOneWay}, {2, (*trial).bridge},
+	{4, (*trial).partition}, {2, (*trial).cutOneWay}, {2, (*trial).bridge}, {2, (*trial).depose},
 	{2, (*trial).delay}, {3, (*trial).garble}, {2, (*trial).resetConnections},
 	{2, (*trial).pause}, {1, (*trial).setClock},
 	{1, (*trial).restart}, {2, (*trial).crash}, {3, (*trial).losePower}, {3, (*trial).blackOut},
@@ -111,6 +112,17 @@ func (r *trial) partition() {
 	side := r.some(1 + r.random.IntN(len(r.members)/2))
 	r.note("partition %v", side)
 	r.Partition(side...)
+}
+
+// depose cuts off the leader that is slowest to notice, while its clients go on reading.
+func (r *trial) depose() {
+	id := slices.MaxFunc(r.some(maxNodes), func(a, b string) int { return cmp.Compare(r.timeouts[a], r.timeouts[b]) })
+	r.moveLeaders(id)
+	r.errands.Wait()
+	r.dwell(200 * time.Millisecond)
+	r.note("partition [%s]", id)
+	r.Partition(id)
+	time.Sleep(r.timeouts[id])
 }
 
 func (r *trial) cutOneWay() {
@@ -277,8 +289,9 @@ func (r *trial) snapshot() {
 	})
 }
 
-func (r *trial) transfer() {
-	to := pick(r.random, r.members...)
+func (r *trial) transfer() { r.moveLeaders(pick(r.random, r.members...)) }
+
+func (r *trial) moveLeaders(to string) {
 	r.maintain("have "+to+" lead", func(ctx context.Context, node *troupe.Node) error { return node.Admin().Transfer(ctx, "", to) })
 }
 

@@ -53,24 +53,39 @@ func (r *trial) checkHistory() (pictures map[string]func(path string) error) {
 // cluster heals itself after most of them, which would hide their cause.
 var alarms = []string{"differs", "panic", "halted at entry", "refusing to drop"}
 
-func (r *trial) checkEvents() {
+func (r *trial) checkLeaders() {
 	type office struct {
 		group string
 		term  uint64
 	}
 	leaders := map[office]string{}
 	for _, e := range r.Events() {
-		switch o := (office{e.Group, e.Term}); e.Kind {
-		case events.LeaderStart:
+		if o := (office{e.Group, e.Term}); e.Kind == events.LeaderStart {
 			if other, taken := leaders[o]; taken {
 				r.violations.add("two leaders: %s and %s have each begun to lead %s in term %d", other, e.Node, e.Group, e.Term)
 			}
 			leaders[o] = e.Node
-		case events.Error:
-			damaged := strings.Contains(e.Error, "damaged") && !r.machine(e.Node).rotten
-			if damaged || slices.ContainsFunc(alarms, func(word string) bool { return strings.Contains(e.Error, word) }) {
-				r.violations.add("alarm: %s of %s says: %s", e.Group, e.Node, e.Error)
+		}
+	}
+}
+
+// checkAlarms covers the time since it was last called, in which only r.harmed was damaged.
+func (r *trial) checkAlarms() {
+	all := r.Events()
+	for _, e := range all[r.eventsChecked:] {
+		damaged := strings.Contains(e.Error, "damaged") && e.Node != r.harmed
+		if damaged || slices.ContainsFunc(alarms, func(word string) bool { return strings.Contains(e.Error, word) }) {
+			r.violations.add("alarm: %s of %s says: %s", e.Group, e.Node, e.Error)
+		}
+	}
+	r.eventsChecked = len(all)
+	for _, id := range r.IDs() {
+		aside, _ := filepath.Glob(filepath.Join(r.Dir(id), "damaged", "*"))
+		for _, path := range aside {
+			if !r.setAside[path] && id != r.harmed {
+				r.violations.add("damaged: %s lost only what was not synced, and has set its data aside in %s", id, path)
 			}
+			r.setAside[path] = true
 		}
 	}
 }

@@ -59,8 +59,9 @@ func (d *Disk) Mount() host.FS {
 // from now on has any effect. What it wrote stays in the cache.
 func (d *Disk) Unmount() { d.change(func() { d.mounted = nil }) }
 
-// WriteBack lets an unmounted disk's cache reach the medium, as it does in time.
-func (d *Disk) WriteBack() { d.change(func() { d.medium.top = nil }) }
+// WriteBack lets an unmounted disk's cache reach the medium, as it does in time,
+// but for what an fsync has failed to write.
+func (d *Disk) WriteBack() { d.change(func() { d.medium.top.writeBack() }) }
 
 // LosePower leaves an unmounted disk with what was synced. Each other sector,
 // size and name survives with the given chance.

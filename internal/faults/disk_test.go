@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -110,7 +111,19 @@ func TestPowerLossKeepsWhatWasSyncedAndOnlyThat(t *testing.T) {
 			}
 			u.disk.Mend()
 			u.ok(file.Sync())
+			u.disk.WriteBack()
 		}, contents{"a": "old"}, contents{"a": "old"}},
+		"a write during a sync": {func(u *user) {
+			file, synced := u.write("a", 0, 0, "mid"), make(chan error)
+			u.disk.Stall()
+			go func() { synced <- file.Sync() }()
+			for u.disk.Fired() == 0 {
+				runtime.Gosched()
+			}
+			u.write("a", 0, 0, "newer")
+			u.disk.Mend()
+			u.ok(<-synced)
+		}, contents{"a": "mid"}, contents{"a": "newer"}},
 		"a write by a killed process": {func(u *user) {
 			file := u.write("a", 0, 0, "new")
 			u.disk.Unmount()

@@ -16,6 +16,7 @@ const sectorSize = 512
 type inode struct {
 	names, durableNames map[string]*inode // nil for a file
 	unsyncedNames       []nameChange
+	changes             int // so far, to its names or its bytes
 
 	link     string // in the attic
 	identity fs.FileInfo
@@ -26,9 +27,14 @@ type inode struct {
 }
 
 type sector struct {
-	durable []byte // may be short; zeros follow
-	// dirty is false once an fsync has failed: the kernel has given up on it.
-	dirty bool
+	durable []byte
+	// versions are what the cache has held since the last fsync, oldest first.
+	versions []version
+}
+
+type version struct {
+	change  int
+	content []byte
 }
 
 func (n *inode) isDir() bool { return n != nil && n.names != nil }
@@ -56,43 +62,68 @@ func (n *inode) size() (size int64) {
 	return size
 }
 
-// overwrite is called before a range of the file changes.
-func (n *inode) overwrite(file io.ReaderAt, offset, length int64) error {
+// write has do change a range of the file, and keeps track of that.
+func (n *inode) write(file io.ReaderAt, offset, length int64, do func() error) error {
 	if n == nil || length == 0 {
-		return nil
+		return do()
 	}
 	if n.stale == nil {
 		n.stale, n.durableSize = map[int64]*sector{}, n.size()
 	}
 	first, end := offset/sectorSize, (offset+length-1)/sectorSize+1
-	old := make([]byte, max(0, min(end*sectorSize, n.durableSize)-first*sectorSize))
-	if _, err := file.ReadAt(old, first*sectorSize); err != nil && !errors.Is(err, io.EOF) {
-		return err
-	}
-	for i := first; i < end; i++ {
-		durable := old[:min(sectorSize, len(old))]
-		if old = old[len(durable):]; n.stale[i] == nil {
-			n.stale[i] = &sector{durable: durable}
+	before, after := make([]byte, (end-first)*sectorSize), make([]byte, (end-first)*sectorSize)
+	_, _ = file.ReadAt(before, first*sectorSize) // What is past the end counts as zeros.
+	err := do()
+	_, _ = file.ReadAt(after, first*sectorSize)
+	n.changes++
+	for i := range end - first {
+		if n.stale[first+i] == nil {
+			n.stale[first+i] = &sector{durable: before[i*sectorSize:][:sectorSize]}
 		}
-		n.stale[i].dirty = true
+		s := n.stale[first+i]
+		s.versions = append(s.versions, version{n.changes, after[i*sectorSize:][:sectorSize]})
 	}
-	return nil
+	return err
 }
 
-func (n *inode) sync() {
-	if n == nil || n.stale == nil {
-		return
+// beginSync returns the end of an fsync, which covers only what came before it.
+// If that fails, the kernel gives up on the sectors, and leaves them in the cache.
+func (n *inode) beginSync() (end func(failed bool)) {
+	if n == nil {
+		return func(bool) {}
 	}
-	maps.DeleteFunc(n.stale, func(_ int64, s *sector) bool { return s.dirty })
-	if n.durableSize = n.size(); len(n.stale) == 0 {
-		n.stale = nil
+	covered, size := n.changes, int64(0)
+	if !n.isDir() {
+		size = n.size()
+	}
+	return func(failed bool) {
+		for ; !failed && len(n.unsyncedNames) > 0 && n.unsyncedNames[0].number <= covered; n.unsyncedNames = n.unsyncedNames[1:] {
+			n.unsyncedNames[0].apply(n.durableNames)
+		}
+		for i, s := range n.stale {
+			for ; len(s.versions) > 0 && s.versions[0].change <= covered; s.versions = s.versions[1:] {
+				if !failed {
+					s.durable = s.versions[0].content
+				}
+				if !failed && len(s.versions) == 1 {
+					delete(n.stale, i)
+				}
+			}
+		}
+		if !failed {
+			n.durableSize = size
+		}
+		if !failed && len(n.stale) == 0 {
+			n.stale = nil
+		}
 	}
 }
 
-func (n *inode) failSync() {
+func (n *inode) writeBack() {
 	if n != nil {
-		for _, s := range n.stale {
-			s.dirty = false
+		n.beginSync()(false)
+		for _, inner := range n.names {
+			inner.writeBack()
 		}
 	}
 }
@@ -111,10 +142,14 @@ func (n *inode) losePower(survives func() bool) error {
 		return err
 	}
 	for _, i := range slices.Sorted(maps.Keys(n.stale)) {
-		if s := n.stale[i]; err == nil && (!s.dirty || !survives()) {
-			var content [sectorSize]byte
-			copy(content[:], s.durable)
-			_, err = file.WriteAt(content[:], i*sectorSize)
+		content := n.stale[i].durable
+		for _, v := range n.stale[i].versions {
+			if survives() {
+				content = v.content
+			}
+		}
+		if err == nil {
+			_, err = file.WriteAt(content, i*sectorSize)
 		}
 	}
 	n.stale = nil

@@ -28,6 +28,7 @@ type medium struct {
 type nameChange struct {
 	removed, added string
 	inode          *inode
+	number         int // among its directory's changes
 }
 
 func (c nameChange) apply(names map[string]*inode) {
@@ -39,12 +40,12 @@ func (c nameChange) apply(names map[string]*inode) {
 
 func (n *inode) changeName(c nameChange) {
 	if n != nil {
+		n.changes++
+		c.number = n.changes
 		c.apply(n.names)
 		n.unsyncedNames = append(n.unsyncedNames, c)
 	}
 }
-
-func (n *inode) syncNames() { n.durableNames, n.unsyncedNames = maps.Clone(n.names), nil }
 
 // track returns a new inode for what is at path, or nil if nothing is.
 func (m *medium) track(path string) *inode {

@@ -147,16 +147,24 @@ func (m *mount) RemoveAll(path string) error {
 
 // SyncDir implements host.FS.
 func (m *mount) SyncDir(path string) error {
-	m.dawdle()
-	err := m.real.SyncDir(path)
-	return m.do(func() error {
-		if err == nil {
-			err = m.disk.syncError()
-		}
-		if dir := m.disk.medium.find(path); err == nil && dir != nil {
-			dir.syncNames()
-		}
+	return m.sync(path, func() *inode { return m.disk.medium.find(path) }, func() error { return m.real.SyncDir(path) })
+}
+
+func (m *mount) sync(path string, find func() *inode, fsync func() error) error {
+	var end func(failed bool)
+	if err := m.do(func() error { end = find().beginSync(); return nil }); err != nil {
 		return err
+	}
+	m.dawdle()
+	if err := fsync(); err != nil {
+		return err
+	}
+	return m.do(func() error {
+		err := m.disk.syncError()
+		if end(err != nil); err != nil {
+			return &fs.PathError{Op: "fsync", Path: path, Err: err}
+		}
+		return nil
 	})
 }
 
@@ -186,11 +194,8 @@ type file struct {
 
 func (f *file) truncate() error {
 	size := f.inode.size()
-	if err := f.inode.overwrite(f.File, 0, size); err != nil {
-		return err
-	}
 	f.mount.disk.free += size
-	return os.Truncate(f.path, 0)
+	return f.inode.write(f.File, 0, size, func() error { return os.Truncate(f.path, 0) })
 }
 
 func (f *file) ReadAt(p []byte, offset int64) (n int, err error) {
@@ -207,10 +212,11 @@ func (f *file) WriteAt(p []byte, offset int64) (n int, err error) {
 		growth := max(0, offset+int64(len(p))-f.inode.size())
 		granted, full := f.mount.disk.claim(growth)
 		p = p[:max(0, int64(len(p))-growth+granted)]
-		if err := f.inode.overwrite(f.File, offset, int64(len(p))); err != nil {
+		err := f.inode.write(f.File, offset, int64(len(p)), func() (err error) {
+			n, err = f.File.WriteAt(p, offset)
 			return err
-		}
-		if n, err = f.File.WriteAt(p, offset); full != nil {
+		})
+		if full != nil {
 			return &fs.PathError{Op: "write", Path: f.path, Err: full}
 		}
 		return err
@@ -219,18 +225,7 @@ func (f *file) WriteAt(p []byte, offset int64) (n int, err error) {
 }
 
 func (f *file) Sync() error {
-	f.mount.dawdle()
-	if err := f.File.Sync(); err != nil {
-		return err
-	}
-	return f.mount.do(func() error {
-		if err := f.mount.disk.syncError(); err != nil {
-			f.inode.failSync()
-			return &fs.PathError{Op: "fsync", Path: f.path, Err: err}
-		}
-		f.inode.sync()
-		return nil
-	})
+	return f.mount.sync(f.path, func() *inode { return f.inode }, f.File.Sync)
 }
 
 func (f *file) Close() error {
