@@ -34,7 +34,7 @@ type Schedule struct {
 const (
 	// minWrites is how many writes a schedule must see acknowledged, to count.
 	minWrites = 1000
-	// overtime is how long a schedule may go on past its rounds for them.
+	// overtime is how long a schedule may go on past its rounds for them, or wait out a slow machine.
 	overtime = 90 * time.Second
 )
 

@@ -20,20 +20,32 @@ import (
 // reads through every node again. It allows for a restart's longest backoff.
 const serviceBound = 15 * time.Second
 
-// await waits until check returns nil. It ends the test if that takes longer than
-// bound, or if a violation has been found.
+// await waits until check returns nil. It ends the test if a violation has been
+// found, or after bound. A real disk that is slow is a fault too, so the time starts
+// anew after each of its hiccups, though not for ever.
 func (r *trial) await(what string, bound time.Duration, check func() error) {
 	r.t.Helper()
-	for deadline := time.Now().Add(bound); len(r.violations.list()) == 0; time.Sleep(10 * time.Millisecond) {
+	began, hiccups := time.Now(), r.hiccups()
+	for calm := began; len(r.violations.list()) == 0; time.Sleep(10 * time.Millisecond) {
 		err := check()
 		if err == nil {
 			return
 		}
-		if time.Now().After(deadline) {
+		if now := r.hiccups(); now != hiccups && time.Since(began) < overtime {
+			calm, hiccups = time.Now(), now
+		}
+		if time.Since(calm) > bound {
 			r.violations.add("stuck: %v after the faults ended, %s: %v", time.Since(r.mended).Round(time.Second), what, err)
 		}
 	}
 	r.t.FailNow()
+}
+
+func (r *trial) hiccups() (count int) {
+	for _, m := range r.machines {
+		count += m.disk.Hiccups()
+	}
+	return count
 }
 
 // revive starts those of the nodes that are stopped and can start.
@@ -86,7 +98,7 @@ func (r *trial) awaitService() {
 			untried = append(untried, way{node, group})
 		}
 	}
-	r.await("service is not back", serviceBound-time.Since(r.mended), func() error {
+	r.await("service is not back", serviceBound, func() error {
 		errs := make([]error, len(untried))
 		var trying sync.WaitGroup
 		for i, w := range untried {

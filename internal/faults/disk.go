@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -27,6 +28,8 @@ type Disk struct {
 	latency                  time.Duration
 	free                     int64
 	fired, open              int
+
+	hiccups atomic.Int64
 }
 
 const unlimited = math.MaxInt64 / 2
@@ -97,6 +100,21 @@ func (d *Disk) Fired() int {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.fired
+}
+
+// Hiccup is a delay that no one has asked for, and that can cost a short election.
+const Hiccup = 50 * time.Millisecond
+
+// Hiccups counts the times that the real disk has taken that long to sync.
+func (d *Disk) Hiccups() int { return int(d.hiccups.Load()) }
+
+func (d *Disk) timed(sync func() error) error {
+	began := time.Now()
+	err := sync()
+	if time.Since(began) > Hiccup {
+		d.hiccups.Add(1)
+	}
+	return err
 }
 
 // OpenFiles counts the files that any process has opened and not closed.

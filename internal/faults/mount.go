@@ -156,7 +156,7 @@ func (m *mount) sync(path string, find func() *inode, fsync func() error) error 
 		return err
 	}
 	m.dawdle()
-	if err := fsync(); err != nil {
+	if err := m.disk.timed(fsync); err != nil {
 		return err
 	}
 	return m.do(func() error {
@@ -181,7 +181,7 @@ func (m *mount) Transact(commit func() error) error {
 		if failure != nil && d.fired%2 == 0 {
 			return failure
 		}
-		return cmp.Or(commit(), failure)
+		return cmp.Or(d.timed(commit), failure)
 	})
 }
 
