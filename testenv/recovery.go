@@ -13,6 +13,7 @@ import (
 
 	"github.com/troupe/troupe"
 	"github.com/troupe/troupe/groups"
+	"github.com/troupe/troupe/internal/faults"
 	"github.com/troupe/troupe/processors"
 )
 
@@ -21,17 +22,19 @@ import (
 const serviceBound = 15 * time.Second
 
 // await waits until check returns nil. It ends the test if a violation has been
-// found, or after bound. A real disk that is slow is a fault too, so the time starts
-// anew after each of its hiccups, though not for ever.
+// found, or after bound. A real disk or scheduler that lags is a fault too, so the
+// time starts anew after each of their hiccups, though not for ever.
 func (r *trial) await(what string, bound time.Duration, check func() error) {
 	r.t.Helper()
 	began, hiccups := time.Now(), r.hiccups()
-	for calm := began; len(r.violations.list()) == 0; time.Sleep(10 * time.Millisecond) {
+	for calm := began; len(r.violations.list()) == 0; {
 		err := check()
 		if err == nil {
 			return
 		}
-		if now := r.hiccups(); now != hiccups && time.Since(began) < overtime {
+		slept := time.Now()
+		time.Sleep(10 * time.Millisecond)
+		if now := r.hiccups(); (now != hiccups || time.Since(slept) > faults.Hiccup) && time.Since(began) < overtime {
 			calm, hiccups = time.Now(), now
 		}
 		if time.Since(calm) > bound {
