@@ -2,7 +2,9 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net"
 	"time"
 
 	"github.com/troupe/troupe"
@@ -15,6 +17,8 @@ const (
 	startTimeout = 2 * time.Minute
 	callTimeout  = troupe.DefaultCallTimeout
 )
+
+var errNoLeader = errors.New("there is no leader")
 
 // client calls one node. A read is linearizable, and fails unless it returns the item's value.
 type client struct{ write, read operation }
@@ -52,6 +56,16 @@ func await(check func() error) (err error) {
 		}
 	}
 	return err
+}
+
+func awaitListener(address string) error {
+	return await(func() error {
+		connection, err := net.Dial("tcp", address)
+		if err != nil {
+			return err
+		}
+		return connection.Close()
+	})
 }
 
 // snapshotPolicy is Troupe's default, counted in commands for a peer: how many

@@ -56,6 +56,19 @@ func (s schema[Ack]) typed(node *troupe.Node) client {
 	}
 }
 
+func (s schema[Ack]) readStale(ctx context.Context, node *troupe.Node, it *item) error {
+	return it.checkResult(troupe.Read(ctx, node, s.get, it.getRequest(), troupe.Stale))
+}
+
+func (s schema[Ack]) encodePut(it *item) ([]byte, error) { return s.put.Encode(it.putRequest()) }
+
+func (s schema[Ack]) acknowledged(result []byte, err error) error {
+	if err == nil {
+		_, err = s.put.Decode(result)
+	}
+	return err
+}
+
 // exchange sends a group an encoded call, and returns its encoded result.
 type exchange func(ctx context.Context, group int, data []byte) ([]byte, error)
 
@@ -63,14 +76,11 @@ type exchange func(ctx context.Context, group int, data []byte) ([]byte, error)
 func (s schema[Ack]) encoded(write, read exchange) client {
 	return client{
 		write: func(ctx context.Context, it *item) error {
-			data, err := s.put.Encode(it.putRequest())
-			if err == nil {
-				data, err = write(ctx, it.group, data)
+			data, err := s.encodePut(it)
+			if err != nil {
+				return err
 			}
-			if err == nil {
-				_, err = s.put.Decode(data)
-			}
-			return err
+			return s.acknowledged(write(ctx, it.group, data))
 		},
 		read: func(ctx context.Context, it *item) error {
 			data, err := s.get.Encode(it.getRequest())

@@ -11,6 +11,7 @@ import (
 	sessions "github.com/lni/dragonboat/v4/client"
 	"github.com/lni/dragonboat/v4/config"
 	"github.com/lni/dragonboat/v4/logger"
+	"github.com/lni/dragonboat/v4/plugin/tan"
 	"github.com/lni/dragonboat/v4/statemachine"
 
 	"github.com/troupe/troupe"
@@ -27,26 +28,38 @@ const (
 // dragonboatHosts is a cluster in this process. Group and node numbers start at 1.
 type dragonboatHosts [replicas]*dragonboat.NodeHost
 
-// dragonboatOn starts Dragonboat on a log store; nil stands for Pebble.
-func dragonboatOn(store config.LogDBFactory) starter {
-	return func(dir string, l load) (c cluster, err error) {
-		hosts, err := openDragonboat(dir, store, l, func(replica *config.Config) {
-			// The chosen leader times out first. The others wait out any stall under load.
-			if replica.ElectionRTT *= 10; leaderOf(int(replica.ShardID-1)) == int(replica.ReplicaID-1) {
-				replica.ElectionRTT = 3
-			}
-		})
-		if err != nil {
-			return c, err
-		}
-		for i, host := range hosts {
-			c[i] = dragonboatClient(host, l.groups)
-		}
-		return c, together(l.groups, func(group int) error { return await(func() error { return hosts.placeLeader(group) }) })
-	}
+// logStore is one of Dragonboat's.
+type logStore struct {
+	name    string
+	factory config.LogDBFactory
+	sizes   config.LogDBConfig
 }
 
-func openDragonboat(dir string, store config.LogDBFactory, l load, adjust func(*config.Config)) (hosts dragonboatHosts, err error) {
+var (
+	pebble = logStore{"Pebble", nil, config.GetDefaultLogDBConfig()}
+	// Small buffers take less memory, but slow it under load.
+	smallPebble = logStore{"Pebble with 4 MB buffers", nil, config.GetTinyMemLogDBConfig()}
+	// Tan claims 64 MB of disk for each replica, so it is not for hundreds of groups.
+	tanLog = logStore{"Tan", tan.Factory, config.GetTinyMemLogDBConfig()}
+)
+
+func (store logStore) start(dir string, l load) (c cluster, err error) {
+	hosts, err := store.open(dir, l, func(replica *config.Config) {
+		// The chosen leader times out first. The others wait out any stall under load.
+		if replica.ElectionRTT *= 10; leaderOf(int(replica.ShardID-1)) == int(replica.ReplicaID-1) {
+			replica.ElectionRTT = 3
+		}
+	})
+	if err != nil {
+		return c, err
+	}
+	for i, host := range hosts {
+		c[i] = dragonboatClient(host, l.groups)
+	}
+	return c, together(l.groups, func(group int) error { return await(func() error { return hosts.placeLeader(group) }) })
+}
+
+func (store logStore) open(dir string, l load, adjust func(*config.Config)) (hosts dragonboatHosts, err error) {
 	for _, part := range []string{"config", "dragonboat", "logdb", "pebblekv", "raft", "raftpb", "rsm", "tan", "transport"} {
 		logger.GetLogger(part).SetLevel(logger.ERROR)
 	}
@@ -59,7 +72,7 @@ func openDragonboat(dir string, store config.LogDBFactory, l load, adjust func(*
 		members[uint64(i+1)] = address
 	}
 	// With its default of 16 shards of each kind it is many times slower on few cores.
-	expert := config.ExpertConfig{LogDBFactory: store, Engine: config.GetDefaultEngineConfig(), LogDB: config.GetTinyMemLogDBConfig()}
+	expert := config.ExpertConfig{LogDBFactory: store.factory, Engine: config.GetDefaultEngineConfig(), LogDB: store.sizes}
 	expert.Engine.ExecShards, expert.Engine.CommitShards, expert.Engine.ApplyShards, expert.LogDB.Shards = 1, 1, 1, 1
 	err = together(replicas, func(node int) (err error) {
 		hosts[node], err = dragonboat.NewNodeHost(config.NodeHostConfig{

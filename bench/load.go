@@ -23,6 +23,11 @@ type load struct{ groups, clients, keys, valueSize int }
 
 func usualLoad(groups, clients int) load { return load{groups, clients, usualKeys, usualValueSize} }
 
+func (l load) withKeys(keys int) load {
+	l.keys = keys
+	return l
+}
+
 // withValues keeps the state within 64 MiB.
 func (l load) withValues(size int) load {
 	l.keys, l.valueSize = min(l.keys, (64<<20)/size), size

@@ -16,6 +16,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/troupe/troupe/cmd/node/app"
 )
 
 var (
@@ -26,10 +28,12 @@ var (
 	list    = flag.Bool("list", false, "name the chosen cases, and run nothing")
 	systems = flag.String("systems", strings.Join(allSystems, ","), "the `systems` to run")
 
-	procs    = flag.Int("procs", 0, "GOMAXPROCS (default: the better of the core count and 8)")
-	rounds   = flag.Int("rounds", 3, "runs of each setting")
-	duration = flag.Duration("duration", time.Second, "length of a run, after its warm-up; 400ms with -quick")
-	dataDir  = flag.String("dir", ".", "where to keep data; it should be on a real disk")
+	procs      = flag.Int("procs", 0, "GOMAXPROCS (default: the better of the core count and 8)")
+	rounds     = flag.Int("rounds", 3, "runs of each setting")
+	duration   = flag.Duration("duration", time.Second, "length of a run, after its warm-up; 400ms with -quick")
+	soakLength = flag.Duration("soak", 10*time.Minute, "length of the long run at full load; 0 leaves it out")
+	chart      = flag.String("chart", "", "draw the write and read rates as SVG in this `file`")
+	dataDir    = flag.String("dir", ".", "where to keep data; it should be on a real disk")
 
 	cpuProfile = flag.String("cpuprofile", "", "write a CPU profile of Troupe's last run, without its set-up, to this `file`")
 	memProfile = flag.String("memprofile", "", "write an allocation profile of Troupe's last run to this `file`")
@@ -53,6 +57,10 @@ func dispatch() error {
 		return compare()
 	case runCommand:
 		return runHere(flag.Args()[1:])
+	case etcdCommand:
+		return serveEtcd(flag.Args()[1:])
+	case "serve":
+		app.Main()
 	}
 	return fmt.Errorf("unknown argument %q", flag.Arg(0))
 }
@@ -71,12 +79,14 @@ func compare() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	var results []result
-	for _, t := range chosen {
-		var r result
-		if r, err = t.hold(ctx); err != nil {
-			break // What was measured so far is still worth printing.
+	for i := 0; i < len(chosen) && ctx.Err() == nil; i++ {
+		r, failure := chosen[i].hold(ctx)
+		if err = errors.Join(err, failure); failure == nil { // The other cases are still worth having.
+			results = append(results, r)
 		}
-		results = append(results, r)
+	}
+	if *chart != "" {
+		err = errors.Join(err, writeChart(*chart, results))
 	}
 	if *quick {
 		return errors.Join(err, printJSON(results))
@@ -87,8 +97,8 @@ func compare() error {
 
 // choose returns the trials that the flags ask for.
 func choose() ([]trial, error) {
-	if *rounds < 1 || *duration <= 0 || *procs < 0 {
-		return nil, errors.New("-rounds, -duration and -procs must be positive")
+	if *rounds < 1 || *duration <= 0 || *procs < 0 || *soakLength < 0 {
+		return nil, errors.New("-rounds, -duration, -procs and -soak must be positive")
 	}
 	for system := range strings.SplitSeq(*systems, ",") {
 		if !slices.Contains(allSystems, system) {
@@ -111,7 +121,7 @@ func choose() ([]trial, error) {
 		trials = targetTrials()
 	}
 	trials = slices.DeleteFunc(trials, func(t trial) bool {
-		return !pattern.MatchString(t.name) || !slices.ContainsFunc(t.entrants, entrant.wanted)
+		return !pattern.MatchString(t.name) || t.name == soakName && *soakLength == 0 || !slices.ContainsFunc(t.entrants, entrant.wanted)
 	})
 	if len(trials) == 0 {
 		return nil, errors.New("no case is chosen; -all -list names them")

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 )
@@ -16,6 +17,11 @@ func printReport(results []result) {
 	fmt.Printf("%s, %d cores; medians of %d runs of %v, with the range\n", runtime.Version(), runtime.NumCPU(), *rounds, *duration)
 	printTargets(results)
 	printDetails(results)
+	for _, r := range results {
+		for _, s := range r.series {
+			printPeriods(s.samples[0].Periods)
+		}
+	}
 }
 
 func printTargets(results []result) {
@@ -30,11 +36,18 @@ func printTargets(results []result) {
 
 func (r result) targetRow(t target) []string {
 	ours, haveOurs := r.lookUp(t.ours)
+	if t.theirs == (figure{}) {
+		return []string{t.about, t.ours.metric.format(ours), absent, absent, absent, "0", ifMeasured(haveOurs, verdict(ours == 0))}
+	}
+	against := t.theirs.entrant
+	if against == t.ours.entrant {
+		against = string(t.theirs.metric)
+	}
 	theirs, haveTheirs := r.lookUp(t.theirs)
 	relation, met := t.judge(ours / theirs)
 	return []string{
 		t.about, ifMeasured(haveOurs, t.ours.metric.format(ours)),
-		t.theirs.entrant, ifMeasured(haveTheirs, t.theirs.metric.format(theirs)),
+		against, ifMeasured(haveTheirs, t.theirs.metric.format(theirs)),
 		ifMeasured(haveOurs && haveTheirs, fmt.Sprintf("%.2f×", ours/theirs)),
 		fmt.Sprintf("%s %g×", relation, t.bound), ifMeasured(haveOurs && haveTheirs, verdict(met)),
 	}
@@ -70,6 +83,19 @@ func printDetails(results []result) {
 			rows = nil
 		}
 	}
+}
+
+func printPeriods(periods []sample) {
+	metrics := []metric{rate, p50, p99, snapshotCount, memory, disk}
+	var rows [][]string
+	for i, period := range periods {
+		row := []string{(*soakLength * time.Duration(i+1) / soakPeriods).String()}
+		for _, m := range metrics {
+			row = append(row, m.format(period.Values[m]))
+		}
+		rows = append(rows, row)
+	}
+	printTable(slices.Concat([]metric{"Long run, until"}, metrics), rows)
 }
 
 func (s *series) spread(m metric) string {

@@ -34,7 +34,7 @@ func runApart(ctx context.Context, trialName string, entrantIndex, procs int) (g
 	if err := child.Start(); err != nil {
 		return got, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute+2**duration)
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute+3**duration+*soakLength)
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = child.Process.Kill() })
 	if err := child.Wait(); err != nil {

@@ -1,14 +1,14 @@
 package main
 
-import "github.com/lni/dragonboat/v4/plugin/tan"
-
 const (
 	troupeSystem     = "troupe"
 	dragonboatSystem = "dragonboat"
 	raftSystem       = "raft"
+	etcdSystem       = "etcd"
+	jetStreamSystem  = "jetstream"
 )
 
-var allSystems = []string{troupeSystem, dragonboatSystem, raftSystem}
+var allSystems = []string{troupeSystem, dragonboatSystem, raftSystem, etcdSystem, jetStreamSystem}
 
 // starter returns once every group serves.
 type starter func(dir string, l load) (cluster, error)
@@ -21,9 +21,18 @@ type contender struct {
 
 var (
 	troupeAlone = []contender{{troupeSystem, "", startTroupe}}
-	dragonboats = []contender{{dragonboatSystem, "Pebble", dragonboatOn(nil)}, {dragonboatSystem, "Tan", dragonboatOn(tan.Factory)}}
+	dragonboats = dragonboatOn(pebble, tanLog)
 	plainRaft   = []contender{{raftSystem, "", startPlainRaft}}
+	etcd        = []contender{{etcdSystem, "", startEtcd}}
+	jetStream   = []contender{{jetStreamSystem, "", startJetStream}}
 )
+
+func dragonboatOn(stores ...logStore) (settings []contender) {
+	for _, store := range stores {
+		settings = append(settings, contender{dragonboatSystem, store.name, store.start})
+	}
+	return settings
+}
 
 // enter has contenders do the same work under the same load.
 func enter(l load, do work, contenders ...[]contender) (entrants []entrant) {
@@ -37,6 +46,13 @@ func enter(l load, do work, contenders ...[]contender) (entrants []entrant) {
 				return do(l.prepare(), nodes)
 			}})
 		}
+	}
+	return entrants
+}
+
+func named(name string, entrants []entrant) []entrant {
+	for i := range entrants {
+		entrants[i].name = name
 	}
 	return entrants
 }

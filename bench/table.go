@@ -12,6 +12,8 @@ import (
 	"github.com/troupe/troupe/snapshots"
 )
 
+const tableName = "table"
+
 // table is the state of Troupe, Dragonboat and plain Raft alike.
 type table map[string]jsontext.Value
 
@@ -31,9 +33,9 @@ func (t table) save(w io.Writer) error  { return json.MarshalWrite(w, t) }
 func (t *table) load(r io.Reader) error { return json.UnmarshalRead(r, t) }
 
 func defineTable(groups int, newState func() *table) schema[struct{}] {
-	const name, fileName = "table", "table.json"
-	definition := processors.Define(name, newState, processors.Shards(groups))
-	processors.Snapshot(definition, name, func(t *table) (snapshots.Save, error) {
+	const fileName = tableName + ".json"
+	definition := processors.Define(tableName, newState, processors.Shards(groups))
+	processors.Snapshot(definition, tableName, func(t *table) (snapshots.Save, error) {
 		frozen := maps.Clone(*t)
 		return func(w *snapshots.Writer) error {
 			file, err := w.Create(fileName, nil)

@@ -1,6 +1,7 @@
 package main
 
 // target bounds the ratio of one of Troupe's figures to another figure of the same trial.
+// With no other figure, Troupe's must be zero.
 type target struct {
 	about        string
 	ours, theirs figure
@@ -14,8 +15,8 @@ type figure struct {
 	metric, rankedBy metric
 }
 
-func versusDragonboat(about string, m metric, bound float64) target {
-	return target{about, figure{troupeSystem, m, m}, figure{dragonboatSystem, m, m}, bound}
+func versus(about string, m metric, ours, theirs string, bound float64) target {
+	return target{about, figure{ours, m, m}, figure{theirs, m, m}, bound}
 }
 
 // at compares each side where it is best by another metric.

@@ -22,6 +22,8 @@ type trial struct {
 // entrant is a system at one setting. Of those that share a name, the best counts.
 type entrant struct {
 	system, name, setting string
+	// once is for a long run. It is made midway, with the GOMAXPROCS that suits the first entrant.
+	once bool
 	// run has a process and a directory to itself, so it need not clean up.
 	run func(dir string) (sample, error)
 }
@@ -45,41 +47,52 @@ func procsToTry() []int {
 
 // hold runs each series once a round.
 func (t trial) hold(ctx context.Context) (result, error) {
-	r := result{trial: t}
+	var regulars, longRuns []*series
 	for _, procs := range procsToTry() {
-		for index, e := range t.entrants {
-			if e.wanted() {
-				r.series = append(r.series, &series{entrant: e, index: index, procs: procs})
+		regulars = append(regulars, t.newSeries(procs, false)...)
+	}
+	total := cmp.Or(t.rounds, *rounds)
+	for round := range total {
+		if err := t.extend(ctx, regulars); err != nil {
+			return result{}, err
+		}
+		soFar := result{t, regulars}
+		regulars = slices.DeleteFunc(slices.Clone(regulars), soFar.outclassed)
+		if round == (total-1)/2 {
+			longRuns = t.newSeries(soFar.finalists()[0].procs, true)
+			if err := t.extend(ctx, longRuns); err != nil {
+				return result{}, err
 			}
 		}
 	}
-	for range cmp.Or(t.rounds, *rounds) {
-		for _, s := range r.series {
-			if err := t.extend(ctx, s); err != nil {
-				return r, err
-			}
-		}
-		if *quick {
-			r.series = slices.DeleteFunc(slices.Clone(r.series), r.outclassed)
-		}
-	}
-	return r, nil
+	return result{t, slices.Concat(regulars, longRuns)}, nil
 }
 
-// extend adds a run to s, and logs it.
-func (t trial) extend(ctx context.Context, s *series) error {
-	label := fmt.Sprintf("%s: %s (%s)", t.name, s.name, s.settings())
-	got, err := runApart(ctx, t.name, s.index, s.procs)
-	if err != nil {
-		return fmt.Errorf("%s: %w", label, err)
-	}
-	s.samples = append(s.samples, got)
-	for _, m := range t.metrics {
-		if value, ok := got.Values[m]; ok {
-			label += fmt.Sprintf("  %s %s", m, m.format(value))
+func (t trial) newSeries(procs int, once bool) (all []*series) {
+	for index, e := range t.entrants {
+		if e.wanted() && e.once == once {
+			all = append(all, &series{entrant: e, index: index, procs: procs})
 		}
 	}
-	fmt.Fprintln(os.Stderr, label)
+	return all
+}
+
+// extend adds a run to each series, and logs it.
+func (t trial) extend(ctx context.Context, all []*series) error {
+	for _, s := range all {
+		line := fmt.Sprintf("%s: %s (%s)", t.name, s.name, s.settings())
+		got, err := runApart(ctx, t.name, s.index, s.procs)
+		if err != nil {
+			return fmt.Errorf("%s: %w", line, err)
+		}
+		s.samples = append(s.samples, got)
+		for _, m := range t.metrics {
+			if value, ok := got.Values[m]; ok {
+				line += fmt.Sprintf("  %s %s", m, m.format(value))
+			}
+		}
+		fmt.Fprintln(os.Stderr, line)
+	}
 	return nil
 }
 
@@ -112,14 +125,15 @@ type result struct {
 // best returns nil if no entrant of that name has run.
 func (r result) best(name string, by metric) (best *series) {
 	for _, s := range r.series {
-		if s.name == name && len(s.samples) > 0 && (best == nil || by.advantage(s.median(by), best.median(by)) > 1) {
+		if s.name == name && (best == nil || by.advantage(s.median(by), best.median(by)) > 1) {
 			best = s
 		}
 	}
 	return best
 }
 
-// outclassed reports whether two other settings of the same entrant are ahead of s.
+// outclassed saves time. An entrant that no target names goes on with its best
+// setting alone, and in a quick run the others go on with their best two.
 func (r result) outclassed(s *series) bool {
 	ahead, by := 0, r.metrics[0]
 	for _, other := range r.series {
@@ -127,7 +141,8 @@ func (r result) outclassed(s *series) bool {
 			ahead++
 		}
 	}
-	return ahead >= 2
+	judged := slices.ContainsFunc(r.targets, func(t target) bool { return s.name == t.ours.entrant || s.name == t.theirs.entrant })
+	return !judged && ahead >= 1 || *quick && ahead >= 2
 }
 
 // finalists are the best series of each name.
