@@ -5,7 +5,7 @@ SHELL := bash
 .SHELLFLAGS := -o pipefail -c
 QUIET := grep --line-buffered -vE '^(=== |    --- PASS)'
 
-.PHONY: build demo test planted chaos soak fuzz lint bench bench-ways clean
+.PHONY: build demo test planted chaos soak fuzz lint bench bench-quick bench-ways clean
 
 build:
 	go build -o bin/troupe ./cmd/node
@@ -56,10 +56,13 @@ $(GOLANGCI_LINT):
 	mv bin/golangci-lint $@
 
 bench:
-	cd bench && go run . $(BENCHFLAGS)
+	cd bench && go run . -chart ../docs/performance.svg $(BENCHFLAGS)
+
+bench-quick:
+	cd bench && go run . -quick $(BENCHFLAGS)
 
 bench-ways:
-	cd bench && go run . -ways -rounds 3 -duration 1s $(BENCHFLAGS)
+	cd bench && go run . -ways -procs 2 $(BENCHFLAGS)
 
 clean:
 	rm -rf bin

@@ -68,9 +68,6 @@ func (c *Cluster) Duplicate(from, to string, chance float64) {
 // ResetConnections breaks a node's connections, with whatever is on its way.
 func (c *Cluster) ResetConnections(id string) { c.network.Reset(id) }
 
-// Traffic is the number of bytes that the nodes have delivered to one another.
-func (c *Cluster) Traffic() int64 { return c.network.Carried() }
-
 // Pause stops a node wherever it next touches its disk, the network or its clock.
 // Go cannot stop its timers, so its calls still end by their deadlines.
 func (c *Cluster) Pause(id string) { c.pause(c.machine(id), true) }

@@ -61,9 +61,7 @@ func (c *connection) relay(to io.Writer, from io.Reader, r route) {
 		case <-c.ctx.Done():
 		}
 		if c.network.pass(c.ctx, r) == nil {
-			// If the receiver has hung up, the other direction will say so.
-			n, _ := to.Write(p.data)
-			c.network.carried.Add(int64(n))
+			_, _ = to.Write(p.data) // If the receiver has hung up, the other direction will say so.
 		}
 	}
 	_ = c.network.pass(c.ctx, r)

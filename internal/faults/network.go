@@ -28,7 +28,7 @@ type Link struct {
 // Network stands between the nodes' real sockets. Peers know one another by
 // names that only it resolves, so a restarted node never races for its old port.
 type Network struct {
-	fired, carried atomic.Int64
+	fired atomic.Int64
 
 	mu          sync.Mutex
 	addresses   map[string]string // of the running nodes
@@ -126,9 +126,6 @@ func (n *Network) Reset(id string) {
 
 // Fired counts the writes and connections that a fault has touched.
 func (n *Network) Fired() int { return int(n.fired.Load()) }
-
-// Carried counts the bytes that have been delivered.
-func (n *Network) Carried() int64 { return n.carried.Load() }
 
 // Dialer is how one node reaches the others.
 func (n *Network) Dialer(from string) host.Dialer {
