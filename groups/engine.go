@@ -48,6 +48,7 @@ var ErrClosed = errors.New("the node is closed")
 // Engine is what the replicas of one node share.
 type Engine struct {
 	config    Config
+	opened    time.Time
 	bolt      boltStore
 	ballots   *ballotBox
 	transport *transport.Transport
@@ -87,7 +88,7 @@ type Engine struct {
 // A node whose log is damaged starts afresh, if its peers can do without it.
 func Open(ctx context.Context, config Config) (*Engine, error) {
 	e := &Engine{
-		config: config, replicas: map[string]*Replica{}, refreshing: make(chan struct{}, 1),
+		config: config, opened: time.Now(), replicas: map[string]*Replica{}, refreshing: make(chan struct{}, 1),
 		catalogueChanged: make(chan struct{}, 1), unseated: make(chan struct{}, 1), procedures: make(chan struct{}, maxProcedures),
 	}
 	e.known.Store(&knowledge{outdated: make(chan struct{})})
@@ -108,7 +109,7 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 func (e *Engine) newTransport(listener net.Listener) *transport.Transport {
 	return transport.New(transport.Config{
 		Node: e.self.Node, Incarnation: e.self.Incarnation, Cluster: e.config.Cluster, Address: e.config.Address, Listener: listener,
-		Greeting: e.answerGreeting, Admit: e.admit, Claimed: e.claimed, Host: e.config.Host, Logger: e.config.Logger,
+		Greeting: e.answerGreeting, Admit: e.admit, Claimed: e.claimed, Gone: e.peerGone, Host: e.config.Host, Logger: e.config.Logger,
 	})
 }
 

@@ -71,6 +71,7 @@ func FuzzPeerMessages(f *testing.F) {
 			func(p probeReply) []byte {
 				w := wire.Writer(numbers(p.term, uint64(p.version), p.applied, p.last))
 				w.Bool(p.mayStand)
+				w.Bool(p.orphaned)
 				return w
 			})
 	})

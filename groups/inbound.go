@@ -16,6 +16,8 @@ type inbox struct {
 	rpcs          chan peerCall
 	snapshotSteps chan peerCall
 	commitLearned chan struct{}
+	leaderGone    chan struct{}
+	invitations   chan uint64 // to stand for election, if it is still this term
 	toRaft        chan raft.RPC
 	retreat       uint64 // see hastenRetreat
 
@@ -25,9 +27,11 @@ type inbox struct {
 
 func newInbox() inbox {
 	return inbox{
-		rpcs:          make(chan peerCall, 32),
+		rpcs:          make(chan peerCall, 2*maxAppendsInFlight),
 		snapshotSteps: make(chan peerCall, 4),
 		commitLearned: make(chan struct{}, 1),
+		leaderGone:    make(chan struct{}, 1),
+		invitations:   make(chan uint64),
 		toRaft:        make(chan raft.RPC),
 	}
 }
@@ -72,6 +76,10 @@ func (r *Replica) serveInbox() error {
 			return nil
 		case <-r.inbox.commitLearned:
 			r.commitKnown()
+		case <-r.inbox.leaderGone:
+			r.spawn(r.succeed)
+		case term := <-r.inbox.invitations:
+			_ = r.stand(term) // Someone else has, then.
 		case call := <-r.inbox.rpcs:
 			serve := r.serveAppend
 			switch call.Kind {
@@ -115,6 +123,9 @@ func (r *Replica) serveAppend(call peerCall) error {
 	if len(request.Entries) > 0 && r.swamped() {
 		return errors.New("the processor has too many entries to apply")
 	}
+	if isHeartbeat(request) {
+		r.learnCommit(readPoint{index: request.LeaderCommitIndex, term: request.Term, leader: call.from})
+	}
 	r.skipCompacted(request)
 	if known := r.knownCommit.Load(); known != nil && known.term <= request.Term {
 		request.LeaderCommitIndex = max(request.LeaderCommitIndex, known.index)
@@ -125,22 +136,30 @@ func (r *Replica) serveAppend(call peerCall) error {
 		return err
 	}
 	r.hastenRetreat(request, response)
-	if response.Success && !isHeartbeat(request) {
-		// Entries that were here already may not be durable either.
-		if err := r.log.Sync(); err != nil {
-			return err
+	answer := func(err error) {
+		if err != nil {
+			call.Fail(err)
+		} else {
+			call.Reply(encodeAppendResponse(response))
 		}
 	}
-	call.Reply(encodeAppendResponse(response))
+	if response.Success && !isHeartbeat(request) {
+		r.log.WhenSynced(answer) // Entries that were here already may not be durable either.
+	} else {
+		answer(nil)
+	}
 	return nil
 }
 
-// learnCommit saves a follower's read the wait for the leader's next append,
-// which is the only other way for the commit index to travel.
+// learnCommit takes the commit index from a heartbeat or a read. Raft itself would
+// take it only from the leader's next append.
 func (r *Replica) learnCommit(point readPoint) {
-	if point.index > r.raft.CommitIndex() {
-		r.knownCommit.Store(&point)
-		signal(r.inbox.commitLearned)
+	for point.index > r.raft.CommitIndex() {
+		known := r.knownCommit.Load()
+		if known != nil && known.index > point.index || r.knownCommit.CompareAndSwap(known, new(point)) {
+			signal(r.inbox.commitLearned)
+			return
+		}
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 
 const (
 	// What arrives while this many entries are in flight shares the next one.
-	maxEntriesInFlight = 4
+	maxEntriesInFlight = 16
 	maxEntryBytes      = 1 << 20
 	maxQueuedBytes     = 64 << 20
 )
@@ -45,6 +45,7 @@ type leadership struct {
 	version     uint32
 	wake        wakeTime
 
+	growth    broadcast // of the log
 	rounds    rounds
 	restorers restorers
 }

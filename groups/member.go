@@ -49,6 +49,10 @@ func nodesOf(c raft.Configuration) []string {
 // servers lists the latest configuration, which Raft obeys even before it is committed.
 func (r *Replica) servers() []raft.Server { return r.raft.GetConfiguration().Configuration().Servers }
 
+func (r *Replica) hasServer(id raft.ServerID) bool {
+	return slices.ContainsFunc(r.servers(), func(s raft.Server) bool { return s.ID == id })
+}
+
 func (r *Replica) voters() []raft.ServerID {
 	var voters []raft.ServerID
 	for _, server := range r.servers() {

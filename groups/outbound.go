@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -29,12 +28,6 @@ func (raftTransport) EncodePeer(_ raft.ServerID, node raft.ServerAddress) []byte
 // DecodePeer implements raft.Transport.
 func (raftTransport) DecodePeer(node []byte) raft.ServerAddress { return raft.ServerAddress(node) }
 
-// AppendEntriesPipeline implements raft.Transport. Each follower has one request
-// in flight, and the next carries all that was logged meanwhile.
-func (raftTransport) AppendEntriesPipeline(raft.ServerID, raft.ServerAddress) (raft.AppendPipeline, error) {
-	return nil, raft.ErrPipelineReplicationNotSupported
-}
-
 // TimeoutNow implements raft.Transport. Transfers are our own; see transfer.go.
 func (raftTransport) TimeoutNow(raft.ServerID, raft.ServerAddress, *raft.TimeoutNowRequest, *raft.TimeoutNowResponse) error {
 	return errors.ErrUnsupported
@@ -49,7 +42,8 @@ func (r *Replica) leadershipIn(term uint64) (*leadership, error) {
 	return l, context.Cause(l.ctx)
 }
 
-// AppendEntries implements raft.Transport.
+// AppendEntries implements raft.Transport. It serves heartbeats, and followers
+// that are not in step; the others have a pipeline.
 func (t raftTransport) AppendEntries(to raft.ServerID, _ raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
 	l, err := t.leadershipIn(request.Term)
 	if err != nil {
@@ -86,16 +80,30 @@ func splitEntries(entries []*raft.Log) (part, rest []*raft.Log) {
 	return entries[:count], entries[count:]
 }
 
-// heartbeat is also where an unfit leader resigns: with its calls failing, Raft
+// beatsPerTimeout is how many heartbeats a follower gets in an election timeout.
+const beatsPerTimeout = 4
+
+// heartbeat waits for the moment at which all of the node's groups send theirs,
+// so that they share a few writes to the socket. It carries the commit index.
+//
+// It is also where an unfit leader resigns: with its calls failing, Raft
 // finds that it has no quorum, and steps down.
 func (l *leadership) heartbeat(to raft.ServerID, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
 	r := l.replica
+	interval := r.engine.config.ElectionTimeout / beatsPerTimeout
+	if err := pause(l.ctx, interval-time.Since(r.engine.opened)%interval); err != nil {
+		return err
+	}
 	if err := r.unfitToLead(); err != nil {
 		l.end(err)
 		r.report(fmt.Errorf("resigning: %w", err))
 		return err
 	}
-	reply, err := r.engine.transport.Ask(l.ctx, nodeOf(to), r.appendMessage(to, request))
+	beat := *request
+	if opened, point := isClosed(l.opened), l.sample(); opened && l.inOffice() {
+		beat.LeaderCommitIndex = point.index
+	}
+	reply, err := r.engine.transport.Ask(l.ctx, nodeOf(to), r.appendMessage(to, &beat))
 	if err == nil {
 		*response, err = decodeAppendResponse(reply)
 	}
@@ -107,8 +115,7 @@ func (l *leadership) heartbeat(to raft.ServerID, request *raft.AppendEntriesRequ
 func (r *Replica) insist(ctx context.Context, to raft.ServerID, m transport.Message) ([]byte, error) {
 	for delay := 2 * time.Millisecond; ; delay = min(2*delay, r.engine.config.ElectionTimeout/5) {
 		reply, err := r.engine.transport.Ask(ctx, nodeOf(to), m)
-		if err == nil || pause(ctx, delay) != nil ||
-			!slices.ContainsFunc(r.servers(), func(s raft.Server) bool { return s.ID == to }) {
+		if err == nil || pause(ctx, delay) != nil || !r.hasServer(to) {
 			return reply, err
 		}
 	}

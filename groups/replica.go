@@ -70,7 +70,7 @@ type Replica struct {
 
 	applied     atomic.Uint64
 	leading     atomic.Pointer[leadership] // nil unless Raft says that we lead
-	knownCommit atomic.Pointer[readPoint]  // the latest that a read has learned
+	knownCommit atomic.Pointer[readPoint]  // the latest that a read or a heartbeat has brought
 	noVoteUntil atomic.Int64               // a monotonic time; see lease.go
 	committed   atomic.Pointer[membership]
 	auditing    atomic.Bool

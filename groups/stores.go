@@ -48,7 +48,7 @@ func (s logStore) StoreLog(log *raft.Log) error { return s.StoreLogs([]*raft.Log
 // StoreLogs returns before the entries are durable, so that the leader's fsync
 // runs beside its followers'. Raft then counts the leader's copy too early, which
 // is safe because nothing commits without an acknowledgement, and both
-// serveAppend and AppendEntries hold those back until their own log is durable.
+// serveAppend and the leader hold those back until their own log is durable.
 // Where the leader's copy is a majority, or is about to be, it waits here.
 func (s logStore) StoreLogs(logs []*raft.Log) error {
 	entries := make([]wal.Entry, len(logs))
@@ -56,6 +56,9 @@ func (s logStore) StoreLogs(logs []*raft.Log) error {
 		entries[i] = wal.Entry{Index: log.Index, Term: log.Term, Kind: uint8(log.Type), Data: log.Data}
 	}
 	s.exitOn(s.log.Append(entries))
+	if l := s.leading.Load(); l != nil {
+		l.growth.send()
+	}
 	if len(s.voters()) <= 1 || slices.ContainsFunc(logs, func(l *raft.Log) bool { return l.Type == raft.LogConfiguration }) {
 		s.exitOn(s.log.Sync())
 	}

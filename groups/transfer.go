@@ -111,20 +111,28 @@ func (l *leadership) successor(ctx context.Context, to string) (raft.ServerID, e
 	return ready[r.config.Shard%len(ready)], nil
 }
 
-// serveCampaign checks the term, which Raft's TimeoutNow does not: a late one
-// would depose a later leader.
 func (r *Replica) serveCampaign(call peerCall) error {
 	term := call.body.Uint()
-	if err := errors.Join(call.body.End(), r.mayNotStand()); err != nil {
+	err := call.body.End()
+	if err == nil {
+		err = r.stand(term)
+	}
+	if err == nil {
+		call.Reply(nil)
+	}
+	return err
+}
+
+// stand starts an election at once. It checks the term, which Raft's TimeoutNow
+// does not: a late one would depose a later leader. It runs on the inbox's goroutine.
+func (r *Replica) stand(term uint64) error {
+	if err := r.mayNotStand(); err != nil {
 		return err
 	}
 	if term != r.raft.CurrentTerm() || r.raft.State() != raft.Follower || !slices.Contains(r.voters(), r.self.serverID()) {
 		return fmt.Errorf("it is not a voting follower in term %d", term)
 	}
-	_, err := deliver[raft.TimeoutNowResponse](r, &raft.TimeoutNowRequest{RPCHeader: headerOf(call.from)})
-	if err == nil {
-		call.Reply(nil)
-	}
+	_, err := deliver[raft.TimeoutNowResponse](r, &raft.TimeoutNowRequest{RPCHeader: headerOf(r.self.serverID())})
 	return err
 }
 

@@ -27,6 +27,7 @@ type link struct {
 	end       context.CancelCauseFunc
 	redial    chan struct{} // cuts a pause short: there is news of the peer
 	reading   atomic.Pointer[clockReading]
+	gone      atomic.Bool // the last dial failed
 
 	mu      sync.Mutex
 	conn    *conn // nil while down
@@ -47,8 +48,12 @@ func (l *link) maintain() {
 	for pause := minRedial; ; pause = min(2*pause, maxRedial) {
 		address := t.Address(l.peer)
 		socket, _, err := t.dial(l.ctx, address, hello{clusterID: t.clusterID(), to: l.peer})
+		wasGone := l.gone.Swap(err != nil)
 		if err != nil {
 			t.demote(l.peer, address)
+			if !wasGone && t.config.Gone != nil {
+				t.config.Gone(l.peer)
+			}
 		} else {
 			t.config.Logger.Debug("connected to peer", "peer", l.peer)
 			pause, warned = minRedial, time.Time{}

@@ -97,6 +97,12 @@ func (t *Transport) Connected(peer string) bool {
 	return known
 }
 
+// Gone reports whether a peer has no connection, and the last attempt at one failed.
+func (t *Transport) Gone(peer string) bool {
+	l, err := t.link(peer)
+	return err == nil && l.gone.Load()
+}
+
 // Caller is the address of the last member of a cluster that dialled this node
 // by its id before Join, or empty. Such a cluster counts this node as its own.
 func (t *Transport) Caller() string {

@@ -77,7 +77,7 @@ func (w *WAL) roll() {
 // endRound publishes that r is durable.
 func (w *WAL) endRound(r *round) {
 	w.mu.Lock()
-	defer w.mu.Unlock()
+	defer w.announce()
 	wasSealed, freed := w.durable <= w.recorded, false
 	offset := r.offset + frameHeaderSize
 	for _, c := range r.changes {
@@ -98,5 +98,4 @@ func (w *WAL) endRound(r *round) {
 	if wasSealed || freed || w.needsSpare() {
 		w.wakeKeeper()
 	}
-	w.progress.Broadcast()
 }

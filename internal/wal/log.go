@@ -147,38 +147,27 @@ func (l *Log) DropBefore(index uint64) error {
 // WaitDurable waits until the entries up to index that the log holds now are
 // durable. If they are, it returns nil at once, even from a WAL that has failed.
 func (l *Log) WaitDurable(index uint64) error {
-	l.wal.mu.Lock()
-	defer l.wal.mu.Unlock()
-	if l.closed() {
-		return ErrClosed
-	}
-	_, last := l.group.bounds()
-	s := l.group.slot(min(index, last))
-	if s == nil {
-		return nil
-	}
-	return l.await(s.change)
+	return l.await(func() (uint64, error) { return l.changeAt(index) })
 }
 
 // Sync waits until all the group's accepted changes are durable, including
 // those made through earlier handles.
-func (l *Log) Sync() error {
-	l.wal.mu.Lock()
-	defer l.wal.mu.Unlock()
-	if err := l.refusal(); err != nil {
-		return err
-	}
-	return l.await(l.group.lastChange)
+func (l *Log) Sync() error { return l.await(l.lastChange) }
+
+// await outlasts the closing of the WAL, which ends in a flush or a failure.
+func (l *Log) await(change func() (uint64, error)) error {
+	ended := make(chan error, 1)
+	l.when(func(err error) { ended <- err }, change)
+	return <-ended
 }
 
 // Close fences the handle: no further change is accepted through it, and its
 // waiters return ErrClosed. What it accepted before still becomes durable.
 func (l *Log) Close() {
 	l.wal.mu.Lock()
-	defer l.wal.mu.Unlock()
+	defer l.wal.announce()
 	if !l.fenced() {
 		l.group.handle = nil
-		l.wal.progress.Broadcast()
 	}
 }
 
@@ -216,17 +205,27 @@ func (l *Log) accept(op op, e Entry) {
 	l.group.apply(c, l.wal.enqueue(c))
 }
 
-// await outlasts the closing of the WAL, which ends in a flush or a failure.
-func (l *Log) await(number uint64) error {
-	for {
-		switch {
-		case l.fenced():
-			return ErrClosed
-		case l.wal.durable >= number:
-			return nil
-		case l.wal.err != nil:
-			return l.wal.err
-		}
-		l.wal.progress.Wait()
+// changeAt is the change that logged the entry at index, or the last before it.
+func (l *Log) changeAt(index uint64) (uint64, error) {
+	if l.closed() {
+		return 0, ErrClosed
 	}
+	_, last := l.group.bounds()
+	if s := l.group.slot(min(index, last)); s != nil {
+		return s.change, nil
+	}
+	return 0, nil
+}
+
+func (l *Log) lastChange() (uint64, error) { return l.group.lastChange, l.refusal() }
+
+// fate reports whether a wait for a change is over, and how it has ended.
+func (l *Log) fate(number uint64) (settled bool, err error) {
+	switch {
+	case l.fenced():
+		return true, ErrClosed
+	case l.wal.durable >= number:
+		return true, nil
+	}
+	return l.wal.err != nil, l.wal.err
 }

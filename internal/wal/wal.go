@@ -68,6 +68,7 @@ type WAL struct {
 	mu       sync.Mutex // never held across I/O
 	work     sync.Cond  // wakes the flusher
 	progress sync.Cond  // wakes those who wait for durable to rise
+	waiters  []waiter
 
 	groups   map[string]*group // reflect every accepted change
 	queue    queue             // holds every change above durable
@@ -138,10 +139,9 @@ func (w *WAL) load() error {
 // handle. A group that was never written is empty.
 func (w *WAL) Log(group string) *Log {
 	w.mu.Lock()
-	defer w.mu.Unlock()
+	defer w.announce()
 	g := w.group(group)
 	g.handle = &Log{wal: w, group: g}
-	w.progress.Broadcast()
 	return g.handle
 }
 
@@ -186,12 +186,11 @@ func (w *WAL) Err() error {
 // fail is final, since an fsync that is retried may succeed with the data lost.
 func (w *WAL) fail(err error) {
 	w.mu.Lock()
-	defer w.mu.Unlock()
+	defer w.announce()
 	if w.err == nil {
 		w.err = fmt.Errorf("write-ahead log failed: %w", err)
 		close(w.failed)
 		w.work.Signal()
-		w.progress.Broadcast()
 	}
 }
 
