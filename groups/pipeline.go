@@ -21,7 +21,7 @@ var errBehind = errors.New("the follower is too far behind for a pipeline")
 type pipeline struct {
 	leadership *leadership
 	to         raft.ServerID
-	answers    chan raft.AppendFuture // has room for all that are in flight
+	answers    chan raft.AppendFuture // has room for all that are in flight, and for Close
 
 	appends, bytes atomic.Int64 // in flight
 	failed         atomic.Bool
@@ -33,14 +33,18 @@ func (t raftTransport) AppendEntriesPipeline(to raft.ServerID, _ raft.ServerAddr
 	if l == nil {
 		return nil, errDeposed
 	}
-	return &pipeline{leadership: l, to: to, answers: make(chan raft.AppendFuture, maxAppendsInFlight)}, nil
+	return &pipeline{leadership: l, to: to, answers: make(chan raft.AppendFuture, maxAppendsInFlight+1)}, nil
 }
 
 // Consumer implements raft.AppendPipeline.
 func (p *pipeline) Consumer() <-chan raft.AppendFuture { return p.answers }
 
-// Close implements raft.AppendPipeline. Answers that come later are never read.
-func (*pipeline) Close() error { return nil }
+// Close implements raft.AppendPipeline. If a store's error has ended Raft's
+// sending goroutine, only a failure ends the one that reads the answers.
+func (p *pipeline) Close() error {
+	p.answers <- &appendFuture{request: &raft.AppendEntriesRequest{}, response: &raft.AppendEntriesResponse{}}
+	return nil
+}
 
 // AppendEntries implements raft.AppendPipeline.
 func (p *pipeline) AppendEntries(request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) (raft.AppendFuture, error) {
