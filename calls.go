@@ -13,10 +13,10 @@ import (
 func Write[C, R any](ctx context.Context, node *Node, op *processors.CommandOp[C, R], command C, options ...WriteOption) (R, error) {
 	var s settings
 	for _, option := range options {
-		option.setWrite(&s)
+		s = option.onWrite(s)
 	}
-	return call(op, command, s, func(group string, data []byte) ([]byte, error) {
-		return node.Write(ctx, &actors.Write{Group: group, Op: op.Name(), Data: data, Key: s.key})
+	return call(op, command, s, func(group string, p processors.Payload) ([]byte, error) {
+		return node.runtime.WritePayload(ctx, &actors.Write{Group: group, Op: op.Name(), Key: s.key}, p)
 	})
 }
 
@@ -25,10 +25,10 @@ func Write[C, R any](ctx context.Context, node *Node, op *processors.CommandOp[C
 func Read[Q, R any](ctx context.Context, node *Node, op *processors.QueryOp[Q, R], query Q, options ...ReadOption) (R, error) {
 	var s settings
 	for _, option := range options {
-		option.setRead(&s)
+		s = option.onRead(s)
 	}
-	return call(op, query, s, func(group string, data []byte) ([]byte, error) {
-		return node.Read(ctx, &actors.Read{Group: group, Op: op.Name(), Data: data, Consistency: s.consistency})
+	return call(op, query, s, func(group string, p processors.Payload) ([]byte, error) {
+		return node.runtime.ReadPayload(ctx, &actors.Read{Group: group, Op: op.Name(), Consistency: s.consistency}, p)
 	})
 }
 
@@ -45,11 +45,11 @@ func (n *Node) Read(ctx context.Context, r *actors.Read) ([]byte, error) {
 // operation is what commands and queries have in common.
 type operation[In, Out any] interface {
 	Group(shardKey string) (string, error)
-	Encode(In) ([]byte, error)
+	Prepare(In) (processors.Payload, error)
 	Decode([]byte) (Out, error)
 }
 
-func call[In, Out any](op operation[In, Out], in In, s settings, send func(group string, data []byte) ([]byte, error)) (out Out, err error) {
+func call[In, Out any](op operation[In, Out], in In, s settings, send func(group string, p processors.Payload) ([]byte, error)) (out Out, err error) {
 	if s.err != nil {
 		return out, s.err
 	}
@@ -57,11 +57,12 @@ func call[In, Out any](op operation[In, Out], in In, s settings, send func(group
 	if err != nil {
 		return out, err
 	}
-	data, err := op.Encode(in)
+	payload, err := op.Prepare(in)
 	if err != nil {
 		return out, err
 	}
-	if data, err = send(group, data); err != nil {
+	data, err := send(group, payload)
+	if err != nil {
 		return out, err
 	}
 	return op.Decode(data)
@@ -74,26 +75,31 @@ type settings struct {
 }
 
 // WriteOption is a [Key] or a [ShardKey].
-type WriteOption interface{ setWrite(*settings) }
+type WriteOption interface{ onWrite(settings) settings }
 
 // ReadOption is [Lease], [Stale] or a [ShardKey].
-type ReadOption interface{ setRead(*settings) }
+type ReadOption interface{ onRead(settings) settings }
 
 // Key is an idempotency key. For the definition's key window, a repeat of the
 // command under it gets the first result, from any caller on any node.
 type Key string
 
-func (k Key) setWrite(s *settings) {
+func (k Key) onWrite(s settings) settings {
 	if s.key = string(k); k == "" {
 		s.err = processors.Invalid.Errorf("the idempotency key is empty, and would protect nothing")
 	}
+	return s
 }
 
 // ShardKey chooses the group of a sharded definition. Equal keys go to the same one.
 type ShardKey string
 
-func (k ShardKey) setWrite(s *settings) { s.shardKey = string(k) }
-func (k ShardKey) setRead(s *settings)  { s.shardKey = string(k) }
+func (k ShardKey) onRead(s settings) settings { return k.onWrite(s) }
+
+func (k ShardKey) onWrite(s settings) settings {
+	s.shardKey = string(k)
+	return s
+}
 
 // Consistency weakens a read.
 type Consistency groups.Consistency
@@ -105,4 +111,7 @@ const (
 	Stale = Consistency(groups.Stale)
 )
 
-func (c Consistency) setRead(s *settings) { s.consistency = groups.Consistency(c) }
+func (c Consistency) onRead(s settings) settings {
+	s.consistency = groups.Consistency(c)
+	return s
+}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -21,35 +22,68 @@ import (
 
 // Write runs a command and waits for its result.
 func (rt *Runtime) Write(ctx context.Context, w *Write) ([]byte, error) {
-	if err := checkWritable(w.Group); err != nil {
-		return nil, err
-	}
-	return rt.write(ctx, w)
-}
-
-func (rt *Runtime) write(ctx context.Context, w *Write) ([]byte, error) {
-	c := &call{done: make(chan struct{})}
-	if err := rt.admitWrite(ctx, w, c); err != nil {
-		return nil, err
-	}
-	return c.wait(ctx)
+	return cloned(rt.WritePayload(ctx, w, borrowed(w.Data)))
 }
 
 // Read runs a query and waits for its answer.
 func (rt *Runtime) Read(ctx context.Context, r *Read) ([]byte, error) {
-	c := &call{done: make(chan struct{})}
-	if err := rt.admitRead(ctx, r, c); err != nil {
+	return cloned(rt.ReadPayload(ctx, r, borrowed(r.Data)))
+}
+
+// borrowed copies a payload: a caller that gives up may reuse its buffer while
+// the call is still retried. One that is too large is only looked at.
+func borrowed(data []byte) processors.Payload {
+	if len(data) <= processors.MaxPayload {
+		data = bytes.Clone(data)
+	}
+	return processors.Payload{Data: data}
+}
+
+// cloned copies a result, which the group keeps for retries.
+func cloned(result []byte, err error) ([]byte, error) { return bytes.Clone(result), err }
+
+// WritePayload is Write without copies. It keeps p, in place of w.Data, and its
+// result must not be changed.
+func (rt *Runtime) WritePayload(ctx context.Context, w *Write, p processors.Payload) ([]byte, error) {
+	if err := checkWritable(w.Group); err != nil {
+		return nil, err
+	}
+	return rt.write(ctx, w, p)
+}
+
+func (rt *Runtime) write(ctx context.Context, w *Write, p processors.Payload) ([]byte, error) {
+	c := newGoCall()
+	if err := rt.admitWrite(ctx, w, p, c); err != nil {
 		return nil, err
 	}
 	return c.wait(ctx)
 }
 
+// ReadPayload is to Read as WritePayload is to Write.
+func (rt *Runtime) ReadPayload(ctx context.Context, r *Read, p processors.Payload) ([]byte, error) {
+	c := newGoCall()
+	if err := rt.admitRead(ctx, r, p, c); err != nil {
+		return nil, err
+	}
+	return c.wait(ctx)
+}
+
+// bells are channels with room for the one signal that a call sends and takes.
+var bells = sync.Pool{New: func() any { return make(chan struct{}, 1) }}
+
+func newGoCall() *call { return &call{done: bells.Get().(chan struct{})} }
+
 func (c *call) wait(ctx context.Context) ([]byte, error) {
-	select {
-	case <-c.done:
-	case <-ctx.Done():
-		c.giveUp(fmt.Sprintf("%v: %s", context.Cause(ctx), c.lane.obstacle()))
+	defer bells.Put(c.done)
+	if ctx.Done() == nil {
 		<-c.done
+	} else {
+		select {
+		case <-c.done:
+		case <-ctx.Done():
+			c.giveUp(fmt.Sprintf("%v: %s", context.Cause(ctx), c.lane.obstacle()))
+			<-c.done
+		}
 	}
 	if err := c.reply.Err; errors.Is(err, processors.Unknown) || errors.Is(err, processors.Unavailable) {
 		return nil, withContext(ctx, err)
@@ -109,11 +143,11 @@ func (rt *Runtime) admitMessage(message any, c *call) error {
 		if err := checkWritable(w.Group); err != nil {
 			return err
 		}
-		return rt.admitWrite(context.Background(), w, c)
+		return rt.admitWrite(context.Background(), w, borrowed(w.Data), c)
 	}
 	if r, ok := message.(*Read); ok && r != nil {
 		c.reply.ID = r.ID
-		return rt.admitRead(context.Background(), r, c)
+		return rt.admitRead(context.Background(), r, borrowed(r.Data), c)
 	}
 	return processors.Invalid.Errorf("the router takes a non-nil *actors.Write or *actors.Read, not %T", message)
 }
@@ -125,14 +159,14 @@ func checkWritable(group string) error {
 	return nil
 }
 
-func (rt *Runtime) admitWrite(ctx context.Context, w *Write, c *call) (err error) {
+func (rt *Runtime) admitWrite(ctx context.Context, w *Write, p processors.Payload, c *call) (err error) {
 	if c.lane, err = rt.lane(w.Group); err != nil {
 		return err
 	}
 	if len(w.Key) > processors.MaxKeyLength {
 		return processors.TooLarge.Errorf("the idempotency key has %d bytes; the limit is %d", len(w.Key), processors.MaxKeyLength)
 	}
-	op, err := c.prepare(ctx, "command", c.lane.spec.Commands, w.Op, w.Data, w.Timeout)
+	op, err := c.prepare(ctx, "command", c.lane.spec.Commands, w.Op, p, w.Timeout)
 	if err != nil {
 		return err
 	}
@@ -148,40 +182,39 @@ func (rt *Runtime) admitWrite(ctx context.Context, w *Write, c *call) (err error
 	return c.lane.writes.admit(c)
 }
 
-func (rt *Runtime) admitRead(ctx context.Context, r *Read, c *call) (err error) {
+func (rt *Runtime) admitRead(ctx context.Context, r *Read, p processors.Payload, c *call) (err error) {
 	if c.lane, err = rt.lane(r.Group); err != nil {
 		return err
 	}
 	if err := r.Consistency.Check(); err != nil {
 		return err
 	}
-	if _, err := c.prepare(ctx, "query", c.lane.spec.Queries, r.Op, r.Data, r.Timeout); err != nil {
+	if _, err := c.prepare(ctx, "query", c.lane.spec.Queries, r.Op, p, r.Timeout); err != nil {
 		return err
 	}
 	return c.lane.reads[cmp.Or(r.Consistency, groups.Linearizable)].admit(c)
 }
 
 // prepare checks what writes and reads have in common, and fills c with it.
-func (c *call) prepare(ctx context.Context, kind string, known map[string]processors.Operation, name string, data []byte, timeout time.Duration) (processors.Operation, error) {
+func (c *call) prepare(ctx context.Context, kind string, known map[string]processors.Operation, name string, p processors.Payload, timeout time.Duration) (processors.Operation, error) {
 	op, ok := known[name]
 	switch {
 	case !ok:
 		return op, cmp.Or(processors.CheckName("operation", name),
 			error(processors.NotFound.Errorf("%s has no %s %q; it has %v", c.lane.group, kind, name, slices.Sorted(maps.Keys(known)))))
-	case len(data) > processors.MaxPayload:
-		return op, processors.TooLarge.Errorf("the %s has %d bytes; the limit is %d", kind, len(data), processors.MaxPayload)
+	case len(p.Data) > processors.MaxPayload:
+		return op, processors.TooLarge.Errorf("the %s has %d bytes; the limit is %d", kind, len(p.Data), processors.MaxPayload)
 	case timeout < 0:
 		return op, processors.Invalid.Errorf("the timeout %v is negative", timeout)
 	case ctx.Err() != nil:
 		return op, withContext(ctx, processors.Unavailable.Errorf("%s.%s: %v", c.lane.group, name, context.Cause(ctx)))
 	}
-	// A caller that gives up may reuse its buffer while the call is still retried.
-	c.command.Op, c.command.Data = name, bytes.Clone(data)
+	c.command.Op, c.command.Data = name, p.Data
 	c.deadline = time.Now().Add(cmp.Or(timeout, c.lane.runtime.config.CallTimeout))
 	if deadline, ok := ctx.Deadline(); ok && (timeout == 0 || deadline.Before(c.deadline)) {
 		c.deadline = deadline
 	}
-	if op.Check == nil {
+	if op.Check == nil || op.Trusts(p) {
 		return op, nil
 	}
 	return op, vet(func() error { return op.Check(c.command.Data) })

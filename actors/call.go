@@ -56,16 +56,16 @@ func (c *call) giveUp(why string) {
 	c.deliver(groups.Result{Err: err})
 }
 
-// deliver copies the result, which the group keeps for retries.
 func (c *call) deliver(result groups.Result) {
-	if c.reply.Data = bytes.Clone(result.Data); result.Err != nil {
-		err := *result.Err
+	if c.reply.Data = result.Data; result.Err != nil {
+		err := *result.Err // The group keeps the result, for retries.
 		err.Reasons = slices.Clone(err.Reasons)
 		c.reply.Err = &err
 	}
 	if c.done != nil {
-		close(c.done)
+		c.done <- struct{}{}
 	} else if c.sender != nil {
+		c.reply.Data = bytes.Clone(result.Data)
 		c.lane.runtime.replies.send(c.sender, new(c.reply))
 	}
 }

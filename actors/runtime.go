@@ -71,7 +71,7 @@ func Start(engine *groups.Engine, config Config) (*Runtime, error) {
 type catalogueClient struct{ runtime *Runtime }
 
 func (c catalogueClient) WriteCatalogue(ctx context.Context, op string, data []byte) ([]byte, error) {
-	return c.runtime.write(ctx, &Write{Group: groups.CatalogueGroup, Op: op, Data: data})
+	return c.runtime.write(ctx, &Write{Group: groups.CatalogueGroup, Op: op}, processors.Payload{Data: data})
 }
 
 func (c catalogueClient) ReadCatalogue(ctx context.Context, op string, data []byte, consistency groups.Consistency) ([]byte, error) {

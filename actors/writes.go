@@ -7,9 +7,14 @@ import (
 	"github.com/troupe/troupe/groups"
 )
 
-// maxFlights is how many batches may be under way. All but the first must be
-// sizeable: otherwise, what arrives during one round trip shares the next.
-const maxFlights = 3
+// What arrives during one round trip shares the next batch. But a batch that is
+// sizeable leaves at once, unless sizeableFlights are under way. And on a slow
+// link, one leaves in each share of the round trip, so that no call waits for a whole one.
+const (
+	sizeableFlights = 3
+	maxFlights      = 12
+	slowLink        = 2 * time.Millisecond
+)
 
 // writeLine sends one group's writes to its leader, in order, until each has an
 // answer or its deadline passes.
@@ -19,6 +24,8 @@ type writeLine struct {
 	expired  bool   // the group has forgotten session
 	sequence uint64
 	flights  []*flight // oldest first
+	// departure is when a batch of any size may join those under way. It is zero on a fast link.
+	departure time.Time
 }
 
 // flight is a batch from its first attempt to its answer. A flight without
@@ -78,8 +85,11 @@ func (w *writeLine) advance(now time.Time) {
 	if w.session == 0 && len(w.flights) == 0 {
 		w.flights = append(w.flights, &flight{})
 	}
-	for w.session != 0 && w.wantsFlight() {
-		w.board()
+	for w.session != 0 && w.wantsFlight(now) {
+		w.board(now)
+	}
+	if w.session != 0 && w.mayDepart(now) && !w.leave() { // The next call is to be told of at once.
+		w.lane.tell(&attend{line: w})
 	}
 	for _, f := range w.flights {
 		if !f.awaited {
@@ -88,20 +98,32 @@ func (w *writeLine) advance(now time.Time) {
 	}
 }
 
-func (w *writeLine) wantsFlight() bool {
-	if len(w.flights) == 0 {
-		return len(w.collected) > 0
-	}
-	return len(w.flights) < maxFlights && w.holdsSizeableBatch()
+func (w *writeLine) wantsFlight(now time.Time) bool {
+	return len(w.collected) > 0 &&
+		(len(w.flights) == 0 || len(w.flights) < sizeableFlights && w.holdsSizeableBatch() || w.mayDepart(now))
 }
 
-func (w *writeLine) board() {
+func (w *writeLine) mayDepart(now time.Time) bool {
+	return !w.departure.IsZero() && !now.Before(w.departure) && len(w.flights) < maxFlights
+}
+
+func (w *writeLine) scheduleDeparture(now time.Time) {
+	w.departure = time.Time{}
+	if roundTrip := w.lane.runtime.engine.Transport().RoundTrip(); roundTrip >= slowLink {
+		share := roundTrip / (maxFlights - 2)
+		w.departure = now.Add(share)
+		time.AfterFunc(share, func() { w.lane.tell(&attend{line: w}) })
+	}
+}
+
+func (w *writeLine) board(now time.Time) {
 	calls := w.releaseUnless(w.take(groups.MaxBatchCommands, groups.MaxBatchBytes), func(c *call) bool {
 		return c.state.CompareAndSwap(waiting, proposed)
 	})
 	if len(calls) == 0 {
 		return
 	}
+	w.scheduleDeparture(now)
 	w.sequence++
 	batch := groups.Batch{Session: w.session, Sequence: w.sequence, Commands: make([]groups.Command, len(calls))}
 	for i, c := range calls {

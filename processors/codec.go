@@ -87,7 +87,7 @@ func decodePayload[P any](data []byte) (payload P, err error) {
 func vetPayload[P any](data []byte) (P, error) {
 	payload, err := decodePayload[P](data)
 	if err == nil {
-		err = validate(payload)
+		err = validate(&payload)
 	}
 	if err != nil {
 		return payload, Invalid.Errorf("%v", err)
@@ -95,10 +95,15 @@ func vetPayload[P any](data []byte) (P, error) {
 	return payload, nil
 }
 
-func validate[P any](payload P) error {
-	var pointer any = &payload
+func isValid[P any](payload *P) (valid bool) {
+	defer func() { _ = recover() }() // Check meets the panic again, and reports it.
+	return validate(payload) == nil
+}
+
+func validate[P any](payload *P) error {
+	var pointer any = payload
 	if reflect.TypeFor[P]().Kind() == reflect.Pointer {
-		pointer = payload
+		pointer = *payload
 	}
 	if v, ok := pointer.(interface{ Validate() error }); ok {
 		return v.Validate()

@@ -25,7 +25,7 @@ func Command[S, C, R any](d *Def[S], op string, apply func(*S, Entry, C) (R, err
 		if apply == nil {
 			return errNilFunc
 		}
-		if err := declare[C, R](d.spec.Commands, op, options); err != nil {
+		if err := declare[C, R](&c.handle, d.spec.Commands, options); err != nil {
 			return err
 		}
 		c.address = &d.address
@@ -71,7 +71,7 @@ func Query[S, Q, R any](d *Def[S], op string, query func(*S, Q) (R, error)) *Que
 		if query == nil {
 			return errNilFunc
 		}
-		if err := declare[Q, R](d.spec.Queries, op, nil); err != nil {
+		if err := declare[Q, R](&q.handle, d.spec.Queries, nil); err != nil {
 			return err
 		}
 		q.address = &d.address
@@ -105,8 +105,8 @@ func (q *QueryOp[Q, R]) Decode(data []byte) (R, error) {
 }
 
 // declare lists an operation whose payload is a P and whose result is an R.
-func declare[P, R any](operations map[string]Operation, name string, options []CommandOption) error {
-	if _, ok := operations[name]; ok {
+func declare[P, R any](h *handle[P], operations map[string]Operation, options []CommandOption) error {
+	if _, ok := operations[h.name]; ok {
 		return errDuplicate
 	}
 	if err := cmp.Or(checkMessage(reflect.TypeFor[P]()), checkMessage(reflect.TypeFor[R]())); err != nil {
@@ -116,7 +116,10 @@ func declare[P, R any](operations map[string]Operation, name string, options []C
 	if err := applyOptions(&op, options); err != nil {
 		return err
 	}
-	operations[name] = op
+	if len(options) == 0 && decodesWhatItEncodes(reflect.TypeFor[P]()) {
+		op.voucher = new(voucher)
+	}
+	operations[h.name], h.voucher = op, op.voucher
 	return nil
 }
 
@@ -124,6 +127,7 @@ func declare[P, R any](operations map[string]Operation, name string, options []C
 type handle[P any] struct {
 	name    string
 	address *address
+	voucher *voucher
 	// mistake says why the operation is not part of its definition.
 	mistake error
 }
@@ -141,13 +145,24 @@ func (h *handle[P]) Group(shardKey string) (string, error) {
 }
 
 // Encode returns the bytes of a payload.
-func (h *handle[P]) Encode(payload P) ([]byte, error) {
+func (h *handle[P]) Encode(payload P) ([]byte, error) { return h.encode(&payload) }
+
+func (h *handle[P]) encode(payload *P) ([]byte, error) {
 	if h.mistake != nil {
 		return nil, h.mistake
 	}
-	data, err := encode(&payload, codec)
+	data, err := encode(payload, codec)
 	if err != nil {
 		return nil, Invalid.Errorf("the payload of %q cannot be encoded: %v", h.name, err)
 	}
 	return data, nil
+}
+
+// Prepare is Encode for package troupe's typed calls. It vouches for a payload
+// that it knows to be valid; any other is left for Check to explain.
+func (h *handle[P]) Prepare(payload P) (p Payload, err error) {
+	if p.Data, err = h.encode(&payload); err == nil && h.voucher != nil && isValid(&payload) {
+		p.voucher = h.voucher
+	}
+	return p, err
 }

@@ -2,11 +2,13 @@ package processors
 
 import (
 	"cmp"
+	stdjson "encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // checkMessage refuses a payload or result type whose values might not come
@@ -17,6 +19,14 @@ func checkMessage(t reflect.Type) error { return audit{seen: map[reflect.Type]bo
 // map would set one replica apart from the others.
 func checkState(t reflect.Type) error {
 	return audit{seen: map[reflect.Type]bool{}, state: true}.root(t)
+}
+
+// decodesWhatItEncodes reports whether every payload of a type that has passed
+// checkMessage is sure to decode. A type's own methods promise no such thing.
+func decodesWhatItEncodes(t reflect.Type) bool {
+	return t.Kind() != reflect.Pointer && !reaches(t, func(t reflect.Type) bool {
+		return encodesItself(t) && t != reflect.TypeFor[jsontext.Value]() && t != reflect.TypeFor[stdjson.RawMessage]()
+	})
 }
 
 type audit struct {

@@ -142,6 +142,8 @@ func reaches(t reflect.Type, wanted func(reflect.Type) bool) bool {
 			return false
 		case t.Kind() == reflect.Struct:
 			return slices.ContainsFunc(members(t), func(m member) bool { return search(m.Type) })
+		case t.Kind() == reflect.Map && search(t.Key()):
+			return true
 		}
 		return (canBeNil(t) || t.Kind() == reflect.Array) && search(t.Elem())
 	}

@@ -54,7 +54,21 @@ type Operation struct {
 	// Canonical, if set, spells equal payloads alike, so that a repeat under an
 	// idempotency key is known however it was typed.
 	Canonical func(data []byte) ([]byte, error)
+
+	voucher *voucher // nil if even the typed handle's payloads need Check
 }
+
+// voucher identifies one typed operation. It has a size, so that its address is its own.
+type voucher struct{ _ byte }
+
+// Payload is a command or a query that its typed handle has encoded.
+type Payload struct {
+	Data    []byte
+	voucher *voucher
+}
+
+// Trusts reports whether p is known to pass Check, which then need not decode it.
+func (op *Operation) Trusts(p Payload) bool { return p.voucher != nil && p.voucher == op.voucher }
 
 // Describe returns a definition's Spec, checked and with defaults filled in.
 func Describe(d Definition) (Spec, error) {

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,11 +30,21 @@ type link struct {
 	reading   atomic.Pointer[clockReading]
 	gone      atomic.Bool // the last dial failed
 
+	roundTrip atomic.Int64
+	// quickest has the shortest round trips of the last span of time, and of this one so far.
+	quickest [2]time.Duration
+	spanEnds time.Time
+
 	mu      sync.Mutex
 	conn    *conn // nil while down
 	down    error // why conn is nil
 	lastID  uint64
-	pending map[uint64]func([]byte, error)
+	pending map[uint64]pendingCall
+}
+
+type pendingCall struct {
+	done func([]byte, error)
+	sent time.Time
 }
 
 // clockReading is the peer's wall time at a moment of our monotonic clock.
@@ -81,11 +92,11 @@ func (l *link) maintain() {
 func (l *link) disconnect(cause error) {
 	l.mu.Lock()
 	orphans := l.pending
-	l.conn, l.down, l.pending = nil, cause, map[uint64]func([]byte, error){}
+	l.conn, l.down, l.pending = nil, cause, map[uint64]pendingCall{}
 	l.mu.Unlock()
 	l.reading.Store(nil)
-	for _, done := range orphans {
-		done(nil, fmt.Errorf("lost the connection to %s: %w", l.peer, cause))
+	for _, orphan := range orphans {
+		orphan.done(nil, fmt.Errorf("lost the connection to %s: %w", l.peer, cause))
 	}
 }
 
@@ -99,17 +110,31 @@ func (l *link) call(m Message, done func([]byte, error)) (id uint64, err error) 
 	if err != nil {
 		return 0, fmt.Errorf("cannot reach %s: %w", l.peer, err)
 	}
-	l.pending[l.lastID] = done
+	l.pending[l.lastID] = pendingCall{done, time.Now()}
 	return l.lastID, nil
 }
 
-// take removes a pending call, and returns its callback if it was still there.
-func (l *link) take(id uint64) func([]byte, error) {
+// take removes a pending call. Its done is nil if it was no longer there.
+func (l *link) take(id uint64) pendingCall {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	done := l.pending[id]
+	call := l.pending[id]
 	delete(l.pending, id)
-	return done
+	return call
+}
+
+// roundTripSpan is long enough for some call to have met no queue.
+const roundTripSpan = 2 * time.Second
+
+// clock notes the round trip of a call. Only the reader calls it.
+func (l *link) clock(sent time.Time) {
+	now := time.Now()
+	took := now.Sub(sent)
+	if now.After(l.spanEnds) {
+		l.quickest, l.spanEnds = [2]time.Duration{cmp.Or(l.quickest[1], took), took}, now.Add(roundTripSpan)
+	}
+	l.quickest[1] = min(l.quickest[1], took)
+	l.roundTrip.Store(int64(min(l.quickest[0], l.quickest[1])))
 }
 
 func (l *link) receive(f frame) error {
@@ -119,13 +144,14 @@ func (l *link) receive(f frame) error {
 		l.reading.Store(&clockReading{wall: time.Unix(0, r.Int()), at: l.transport.config.Host.Clock.Monotonic()})
 		return r.End()
 	case frameReply:
-		if done := l.take(f.id); done != nil {
-			done(f.body, nil)
+		if call := l.take(f.id); call.done != nil {
+			l.clock(call.sent)
+			call.done(f.body, nil)
 		}
 		return nil
 	case frameFailure:
-		if done := l.take(f.id); done != nil {
-			done(nil, errors.New(l.peer+": "+string(f.body)))
+		if call := l.take(f.id); call.done != nil {
+			call.done(nil, errors.New(l.peer+": "+string(f.body)))
 		}
 		return nil
 	default:

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 )
 
 // maxAddresses is how many of a peer's addresses are remembered.
@@ -28,7 +29,7 @@ func (t *Transport) SetPeers(peers []string) {
 		}
 		l := &link{
 			transport: t, peer: peer, redial: make(chan struct{}, 1),
-			down: errors.New("not connected yet"), pending: map[uint64]func([]byte, error){},
+			down: errors.New("not connected yet"), pending: map[uint64]pendingCall{},
 		}
 		l.ctx, l.end = context.WithCancelCause(t.ctx)
 		t.links[peer] = l
@@ -95,6 +96,16 @@ func (t *Transport) Peers() []string {
 func (t *Transport) Connected(peer string) bool {
 	_, known := t.ClockOffset(peer)
 	return known
+}
+
+// RoundTrip is the least time that a call has lately taken to the furthest peer.
+func (t *Transport) RoundTrip() (furthest time.Duration) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	for _, l := range t.links {
+		furthest = max(furthest, time.Duration(l.roundTrip.Load()))
+	}
+	return furthest
 }
 
 // Gone reports whether a peer has no connection, and the last attempt at one failed.

@@ -189,7 +189,7 @@ func TestAskGivesUpWithItsContext(t *testing.T) {
 	if _, err := a.Ask(ctx, "b", Message{Kind: Write}); !errors.Is(err, context.Canceled) {
 		t.Fatalf("got %v", err)
 	}
-	if done := a.links["b"].take(a.links["b"].lastID); done != nil {
+	if done := a.links["b"].take(a.links["b"].lastID).done; done != nil {
 		t.Fatal("the call is still pending")
 	}
 }
