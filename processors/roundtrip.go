@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -25,7 +27,8 @@ func checkState(t reflect.Type) error {
 // checkMessage is sure to decode. A type's own methods promise no such thing.
 func decodesWhatItEncodes(t reflect.Type) bool {
 	return t.Kind() != reflect.Pointer && !reaches(t, func(t reflect.Type) bool {
-		return encodesItself(t) && t != reflect.TypeFor[jsontext.Value]() && t != reflect.TypeFor[stdjson.RawMessage]()
+		known := []reflect.Type{reflect.TypeFor[jsontext.Value](), reflect.TypeFor[stdjson.RawMessage](), reflect.TypeFor[time.Time]()}
+		return encodesItself(t) && !slices.Contains(known, t)
 	})
 }
 

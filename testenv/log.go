@@ -29,3 +29,6 @@ func (l *logTail) last(count int) string {
 	defer l.mu.Unlock()
 	return strings.Join(l.lines[max(0, len(l.lines)-count):], "")
 }
+
+// Logged reports whether a node has lately logged a line, in slog's text form, that has this text.
+func (c *Cluster) Logged(text string) bool { return strings.Contains(c.log.last(keptLines), text) }
