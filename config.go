@@ -61,8 +61,8 @@ type Config struct {
 	Insecure bool
 
 	// ElectionTimeout is how long a leader may be silent before it is replaced,
-	// which takes up to three times as long. Keep it well above the slowest
-	// fsync and round trip.
+	// which takes up to three times as long; one whose process has ended is
+	// replaced at once. Keep it well above the slowest fsync and round trip.
 	ElectionTimeout time.Duration
 	// CallTimeout limits a call that brings no deadline of its own.
 	CallTimeout time.Duration
