@@ -115,9 +115,10 @@ func (f *flights) land(patience time.Duration) map[string]processors.Code {
 	return codes
 }
 
-// checkHonesty returns how many of the writes were applied after all.
-func (f *flights) checkHonesty(codes map[string]processors.Code) (applied int) {
+// checkHonesty returns which of the writes were applied after all.
+func (f *flights) checkHonesty(codes map[string]processors.Code) map[string]bool {
 	f.Helper()
+	applied := map[string]bool{}
 	node := f.cluster.Nodes()[0]
 	if node := f.cluster.Node(f.node.ID()); node != nil {
 		add(f.T, node, 1) // Whatever its router still held is now behind it.
@@ -125,7 +126,7 @@ func (f *flights) checkHonesty(codes map[string]processors.Code) (applied int) {
 	for key, code := range codes {
 		if get(f.T, node, key) != "" {
 			equal(f.T, "code of "+key+", which was applied", code, processors.Unknown)
-			applied++
+			applied[key] = true
 		}
 	}
 	return applied
@@ -135,15 +136,13 @@ func TestCloseAnswersCallsInFlight(t *testing.T) {
 	onEitherRole(t, steady, time.Minute, func(f *flights) {
 		c := f.cluster
 		f.silenceLeader()
-		for _, key := range f.launch("logged", 256<<10) {
+		logged := f.launch("logged", 256<<10)
+		for _, key := range logged {
 			awaitLogged(f.T, c, f.leader, key)
 		}
-		queued := f.launch("queued", 1)
+		f.launch("queued", 1) // unless the link seems slow, and they leave at once
 		c.Stop(f.node.ID())
 		codes := f.land(10 * time.Second)
-		for _, key := range queued {
-			equal(f.T, "code of "+key, codes[key], processors.Unavailable)
-		}
 
 		// Of two nodes, the one with the longer log must lead, and commit it.
 		for _, id := range c.IDs() {
@@ -152,7 +151,10 @@ func TestCloseAnswersCallsInFlight(t *testing.T) {
 		c.Heal()
 		c.Start(f.leader)
 		c.Start(others(c, f.leader)[0])
-		equal(f.T, "writes applied", f.checkHonesty(codes), 2)
+		applied := f.checkHonesty(codes)
+		for _, key := range logged {
+			equal(f.T, key+" is applied", applied[key], true)
+		}
 	})
 }
 

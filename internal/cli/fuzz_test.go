@@ -13,7 +13,8 @@ func FuzzConfigFile(f *testing.F) {
 	f.Add("peers:\n  n1: a:1\n  n2: '[::1]:2'\n")
 	f.Add("peers: [n1=a:1, {n2: 'b:2'}]\nlog-format: json")
 	f.Fuzz(func(t *testing.T, yaml string) {
-		defer fuzztest.Bounded(t, len(yaml))()
+		const grammar = 32 << 10 // Each parse builds the whole command line, at the cost of about this much input.
+		defer fuzztest.Bounded(t, grammar+len(yaml))()
 		path := writeFile(t, "troupe.yaml", yaml)
 		if _, err := parseServe("--config", path); err != nil && !strings.Contains(err.Error(), path) {
 			t.Fatal(err)
