@@ -56,7 +56,7 @@ func FuzzPeerMessages(f *testing.F) {
 	f.Add(written(candidacy{2, 300, 1, true}.write))
 	f.Add(decision{2, true}.encode())
 	f.Add(written(snapshotStep{phaseChunk, 7, []byte("chunk"), 2, 300, 1}.write))
-	f.Add(numbers(2, 1, 299, 300, 1, 0))
+	f.Add(numbers(2, 1, 299, 300, 1, 1, 0))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		fuzztest.RoundTrip(t, data, decodeAppendResponse, func(r raft.AppendEntriesResponse) []byte { return encodeAppendResponse(&r) })
 		fuzztest.RoundTrip(t, data, func(data []byte) (decision, error) { return decodeDecision(data, nil) }, decision.encode)
@@ -70,6 +70,7 @@ func FuzzPeerMessages(f *testing.F) {
 			func(data []byte) (probeReply, error) { return decodeProbeReply(data, nil) },
 			func(p probeReply) []byte {
 				w := wire.Writer(numbers(p.term, uint64(p.version), p.applied, p.last))
+				w.Bool(p.synced)
 				w.Bool(p.mayStand)
 				w.Bool(p.orphaned)
 				return w

@@ -143,8 +143,10 @@ func (r *Replica) serveAppend(call peerCall) error {
 			call.Reply(encodeAppendResponse(response))
 		}
 	}
-	if response.Success && !isHeartbeat(request) {
-		r.log.WhenSynced(answer) // Entries that were here already may not be durable either.
+	if response.Success {
+		// Entries that were here already may not be durable either. A heartbeat waits
+		// too, so that a follower whose disk has stalled is not counted on.
+		r.log.WhenSynced(answer)
 	} else {
 		answer(nil)
 	}

@@ -12,10 +12,10 @@ import (
 // probeReply is what a replica says of itself, without troubling Raft. A probe
 // for a read gets only the first two fields.
 type probeReply struct {
-	term               uint64
-	version            uint32 // of the member's definition
-	applied, last      uint64
-	mayStand, orphaned bool
+	term                       uint64
+	version                    uint32 // of the member's definition
+	applied, last              uint64
+	synced, mayStand, orphaned bool
 }
 
 func (r *Replica) probe(to raft.ServerID, lease bool) transport.Message {
@@ -30,7 +30,7 @@ func (r *Replica) ask(ctx context.Context, to raft.ServerID) (probeReply, error)
 
 func (r *Replica) standing() probeReply {
 	_, last := r.log.Bounds()
-	return probeReply{r.raft.CurrentTerm(), r.config.Spec.Version, r.applied.Load(), last, r.mayNotStand() == nil, r.orphaned()}
+	return probeReply{r.raft.CurrentTerm(), r.config.Spec.Version, r.applied.Load(), last, r.log.Synced(), r.mayNotStand() == nil, r.orphaned()}
 }
 
 func (r *Replica) serveProbe(call peerCall) {
@@ -45,6 +45,7 @@ func (r *Replica) serveProbe(call peerCall) {
 		s := r.standing()
 		w.Uint(s.applied)
 		w.Uint(s.last)
+		w.Bool(s.synced)
 		w.Bool(s.mayStand)
 		w.Bool(s.orphaned)
 	}
@@ -58,7 +59,8 @@ func decodeProbeReply(body []byte, err error) (probeReply, error) {
 	r := wire.Read(body)
 	reply := probeReply{term: r.Uint(), version: uint32(r.Uint())}
 	if r.Len() > 0 {
-		reply.applied, reply.last, reply.mayStand, reply.orphaned = r.Uint(), r.Uint(), r.Bool(), r.Bool()
+		reply.applied, reply.last = r.Uint(), r.Uint()
+		reply.synced, reply.mayStand, reply.orphaned = r.Bool(), r.Bool(), r.Bool()
 	}
 	return reply, r.End()
 }

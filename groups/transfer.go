@@ -70,7 +70,7 @@ func (l *leadership) transfer(ctx context.Context, to string) error {
 	defer release()
 	for _, last := r.log.Bounds(); ; {
 		reply, err := r.ask(ctx, target)
-		if err == nil && reply.last >= last {
+		if err == nil && reply.last >= last && reply.synced {
 			break
 		}
 		if stopped := pause(ctx, time.Millisecond); stopped != nil {

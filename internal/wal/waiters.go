@@ -17,6 +17,13 @@ func (l *Log) WhenDurable(index uint64, done func(error)) {
 // WhenSynced is Sync with a callback, which must not block.
 func (l *Log) WhenSynced(done func(error)) { l.when(done, l.lastChange) }
 
+// Synced reports whether Sync would return nil at once.
+func (l *Log) Synced() bool {
+	l.wal.mu.Lock()
+	defer l.wal.mu.Unlock()
+	return l.refusal() == nil && l.wal.durable >= l.group.lastChange
+}
+
 func (l *Log) when(done func(error), change func() (uint64, error)) {
 	l.wal.mu.Lock()
 	number, err := change()
