@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -111,6 +112,7 @@ func (c *conn) write() {
 			return
 		case <-c.queued:
 		}
+		runtime.Gosched() // Senders that are ready to run then share this write.
 		c.mu.Lock()
 		sending, c.backlog = c.backlog, sending[:0]
 		c.mu.Unlock()

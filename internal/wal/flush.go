@@ -2,6 +2,7 @@ package wal
 
 import (
 	"cmp"
+	"runtime"
 	"time"
 )
 
@@ -53,6 +54,9 @@ func (w *WAL) beginRound(r *round) bool {
 	for w.roll(); w.durable == w.queue.last && w.err == nil && !w.closed; w.roll() {
 		w.work.Wait()
 	}
+	w.mu.Unlock()
+	runtime.Gosched() // Groups that are ready to run then share this fsync.
+	w.mu.Lock()
 	if w.durable == w.queue.last || w.err != nil {
 		return false
 	}
