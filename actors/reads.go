@@ -14,28 +14,30 @@ const (
 	maxPatience = 250 * time.Millisecond
 	// maxForwarded bounds the answers, of up to 8 MiB each, that the leader holds for us.
 	maxForwarded = 128
+	// maxLocalBatches lets a sizeable batch be confirmed while another one runs.
+	maxLocalBatches = 3
 )
 
 // readLine serves one group's reads at one consistency: from the local replica,
-// a batch at a time, and from the leader if that fails or is late. A call is in
-// just one of collected, local.held, forLeader and forwarded, and is released
+// in batches, and from the leader if that fails or is late. A call is in just
+// one of collected, a batch's held, forLeader and forwarded, and is released
 // by whoever takes it out of one without putting it in another.
 type readLine struct {
 	queue
 	consistency groups.Consistency
 
 	avoidUntil time.Time // the replica has just refused, and is not asked before then
-	local      *localBatch
+	local      []*localBatch
 	forLeader  []*call
 	forwarded  map[*call]struct{}
 }
 
 type localBatch struct {
-	calls   []*call
-	queries []groups.Query // of calls, in their order
-	held    []*call        // those of calls that have not gone on to the leader
-	due     time.Time
-	overdue bool
+	calls    []*call
+	queries  []groups.Query // of calls, in their order
+	held     []*call        // those of calls that have not gone on to the leader
+	due      time.Time
+	bypassed bool
 }
 
 // The ends of attempts, as messages to the router.
@@ -43,6 +45,7 @@ type (
 	readLocally struct {
 		toRouter
 		line    *readLine
+		batch   *localBatch
 		outcome groups.Outcome
 	}
 	readAtLeader struct {
@@ -55,13 +58,13 @@ type (
 )
 
 func (r *readLine) idle() bool {
-	return r.local == nil && len(r.forLeader) == 0 && len(r.forwarded) == 0
+	return len(r.local) == 0 && len(r.forLeader) == 0 && len(r.forwarded) == 0
 }
 
 func (r *readLine) underWay() []*call {
 	calls := slices.AppendSeq(slices.Clone(r.forLeader), maps.Keys(r.forwarded))
-	if r.local != nil {
-		calls = append(calls, r.local.held...)
+	for _, b := range r.local {
+		calls = append(calls, b.held...)
 	}
 	return calls
 }
@@ -75,15 +78,20 @@ func (r *readLine) advance(now time.Time) {
 	if now.Before(r.avoidUntil) {
 		r.forLeader, r.collected = append(r.forLeader, r.collected...), nil
 	}
-	if r.local == nil && len(r.collected) > 0 && (r.consistency == groups.Stale || r.hasLeader(now)) {
-		r.askReplica(now)
-	}
-	if r.local != nil && now.After(r.local.due) && !r.lane.isLocal(r.lane.latest.node) {
+	late := slices.ContainsFunc(r.local, func(b *localBatch) bool { return now.After(b.due) })
+	if late && !r.lane.isLocal(r.lane.latest.node) {
 		r.bypassReplica()
+	}
+	if r.wantsBatch() && (r.consistency == groups.Stale || r.hasLeader(now)) {
+		r.askReplica(now)
 	}
 	if len(r.forLeader) > 0 {
 		r.askLeader(now)
 	}
+}
+
+func (r *readLine) wantsBatch() bool {
+	return len(r.collected) > 0 && (len(r.local) == 0 || len(r.local) < maxLocalBatches && r.holdsSizeableBatch())
 }
 
 func (r *readLine) hasLeader(now time.Time) bool {
@@ -98,17 +106,21 @@ func (r *readLine) askReplica(now time.Time) {
 		queries[i].Op, queries[i].Data = c.command.Op, c.command.Data
 		patience = min(patience, c.deadline.Sub(now)/2)
 	}
-	r.local = &localBatch{calls: calls, queries: queries, held: slices.Clone(calls), due: now.Add(patience)}
+	b := &localBatch{calls: calls, queries: queries, held: slices.Clone(calls), due: now.Add(patience)}
+	r.local = append(r.local, b)
 	r.lane.runtime.root.Send(r.lane.groupActor, &query{consistency: r.consistency, queries: queries, done: func(outcome groups.Outcome) {
-		r.lane.tell(&readLocally{line: r, outcome: outcome})
+		r.lane.tell(&readLocally{line: r, batch: b, outcome: outcome})
 	}})
 }
 
 // bypassReplica hands reads to the leader until the replica has answered its
-// batch. A query that is running stays: it would be as slow there, or hang there too.
+// late batch. A query that is running stays: it would be as slow there, or hang there too.
 func (r *readLine) bypassReplica() {
-	if b := r.local; !b.overdue {
-		b.overdue, b.held = true, nil
+	for _, b := range r.local {
+		if b.bypassed {
+			continue
+		}
+		b.bypassed, b.held = true, nil
 		for i, c := range b.calls {
 			if b.queries[i].Running() {
 				b.held = append(b.held, c)
@@ -120,9 +132,8 @@ func (r *readLine) bypassReplica() {
 	r.forLeader, r.collected = append(r.forLeader, r.collected...), nil
 }
 
-func (r *readLine) endedLocally(outcome groups.Outcome) {
-	b := r.local
-	r.local = nil
+func (r *readLine) endedLocally(b *localBatch, outcome groups.Outcome) {
+	r.local = slices.DeleteFunc(r.local, func(other *localBatch) bool { return other == b })
 	answerReads(b.calls, outcome)
 	if left := r.releaseUnless(b.held, unanswered); outcome.Verdict == groups.Served {
 		r.collected = append(left, r.collected...)
@@ -143,7 +154,7 @@ func answerReads(calls []*call, outcome groups.Outcome) {
 // askLeader sends reads one by one, since each answer may be large.
 func (r *readLine) askLeader(now time.Time) {
 	leader, known := r.lane.leader(now)
-	if !known || r.lane.isLocal(leader.node) && r.local != nil {
+	if !known || r.lane.isLocal(leader.node) && len(r.local) > 0 {
 		r.collected, r.forLeader = append(r.collected, r.forLeader...), nil
 	}
 	for ; len(r.forLeader) > 0 && len(r.forwarded) < maxForwarded; r.forLeader = r.forLeader[1:] {

@@ -61,7 +61,7 @@ func (r *routerActor) Receive(ctx actor.Context) {
 		m.line.ended(m)
 		r.advance(time.Now(), m.line)
 	case *readLocally:
-		m.line.endedLocally(m.outcome)
+		m.line.endedLocally(m.batch, m.outcome)
 		r.advance(time.Now(), m.line)
 	case *readAtLeader:
 		m.line.endedAtLeader(m)
