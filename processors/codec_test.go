@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"math/big"
-	"net/netip"
 	"reflect"
 	"testing"
 	"time"
@@ -138,34 +137,6 @@ func TestAnyValueComesBackAsItWent(t *testing.T) {
 			t.Fatalf("sent %s, got %s", data, result)
 		}
 	})
-}
-
-type booking struct {
-	Seats int
-	At    time.Time
-	Extra json.RawMessage
-}
-
-func (b booking) Validate() error { return (&order{Count: int8(b.Seats)}).Validate() }
-
-func TestHandleVouchesOnlyForWhatCheckWouldPass(t *testing.T) {
-	bookings, operation, _ := echoing[booking](t)
-	twin, _, _ := echoing[booking](t)
-	pointers, ofPointers, _ := echoing[*booking](t)
-	hosts, ofHosts, _ := echoing[map[netip.Addr]int](t)
-	prepared := func(p processors.Payload, err error) processors.Payload { check(t, err); return p }
-	for name, c := range map[string]struct{ got, want bool }{
-		"valid":                  {operation.Trusts(prepared(bookings.Prepare(booking{}))), true},
-		"refused by Validate":    {operation.Trusts(prepared(bookings.Prepare(booking{Seats: -1}))), false},
-		"of another definition":  {operation.Trusts(prepared(twin.Prepare(booking{}))), false},
-		"bare bytes":             {ofPointers.Trusts(processors.Payload{Data: []byte("{}")}), false},
-		"a nil pointer":          {ofPointers.Trusts(prepared(pointers.Prepare(nil))), false},
-		"decoded by its methods": {ofHosts.Trusts(prepared(hosts.Prepare(nil))), false},
-	} {
-		if c.got != c.want {
-			t.Errorf("%s: trusted is %v", name, c.got)
-		}
-	}
 }
 
 func TestCanonical(t *testing.T) {

@@ -25,7 +25,7 @@ func Command[S, C, R any](d *Def[S], op string, apply func(*S, Entry, C) (R, err
 		if apply == nil {
 			return errNilFunc
 		}
-		if err := declare[C, R](&c.handle, d.spec.Commands, options); err != nil {
+		if err := declare[C, R](d, &c.handle, d.spec.Commands, options); err != nil {
 			return err
 		}
 		c.address = &d.address
@@ -71,7 +71,7 @@ func Query[S, Q, R any](d *Def[S], op string, query func(*S, Q) (R, error)) *Que
 		if query == nil {
 			return errNilFunc
 		}
-		if err := declare[Q, R](&q.handle, d.spec.Queries, nil); err != nil {
+		if err := declare[Q, R](d, &q.handle, d.spec.Queries, nil); err != nil {
 			return err
 		}
 		q.address = &d.address
@@ -105,7 +105,7 @@ func (q *QueryOp[Q, R]) Decode(data []byte) (R, error) {
 }
 
 // declare lists an operation whose payload is a P and whose result is an R.
-func declare[P, R any](h *handle[P], operations map[string]Operation, options []CommandOption) error {
+func declare[P, R any](d Definition, h *handle[P], operations map[string]Operation, options []CommandOption) error {
 	if _, ok := operations[h.name]; ok {
 		return errDuplicate
 	}
@@ -116,8 +116,8 @@ func declare[P, R any](h *handle[P], operations map[string]Operation, options []
 	if err := applyOptions(&op, options); err != nil {
 		return err
 	}
-	if len(options) == 0 && decodesWhatItEncodes(reflect.TypeFor[P]()) {
-		op.voucher = new(voucher)
+	if len(options) == 0 && isPlain(reflect.TypeFor[P]()) {
+		op.voucher = &voucher{issuer: d}
 	}
 	operations[h.name], h.voucher = op, op.voucher
 	return nil

@@ -2,15 +2,11 @@ package processors
 
 import (
 	"cmp"
-	stdjson "encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
-	"slices"
-	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // checkMessage refuses a payload or result type whose values might not come
@@ -21,15 +17,6 @@ func checkMessage(t reflect.Type) error { return audit{seen: map[reflect.Type]bo
 // map would set one replica apart from the others.
 func checkState(t reflect.Type) error {
 	return audit{seen: map[reflect.Type]bool{}, state: true}.root(t)
-}
-
-// decodesWhatItEncodes reports whether every payload of a type that has passed
-// checkMessage is sure to decode. A type's own methods promise no such thing.
-func decodesWhatItEncodes(t reflect.Type) bool {
-	return t.Kind() != reflect.Pointer && !reaches(t, func(t reflect.Type) bool {
-		known := []reflect.Type{reflect.TypeFor[jsontext.Value](), reflect.TypeFor[stdjson.RawMessage](), reflect.TypeFor[time.Time]()}
-		return encodesItself(t) && !slices.Contains(known, t)
-	})
 }
 
 type audit struct {

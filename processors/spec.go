@@ -58,18 +58,6 @@ type Operation struct {
 	voucher *voucher // nil if even the typed handle's payloads need Check
 }
 
-// voucher identifies one typed operation. It has a size, so that its address is its own.
-type voucher struct{ _ byte }
-
-// Payload is a command or a query that its typed handle has encoded.
-type Payload struct {
-	Data    []byte
-	voucher *voucher
-}
-
-// Trusts reports whether p is known to pass Check, which then need not decode it.
-func (op *Operation) Trusts(p Payload) bool { return p.voucher != nil && p.voucher == op.voucher }
-
 // Describe returns a definition's Spec, checked and with defaults filled in.
 func Describe(d Definition) (Spec, error) {
 	if d == nil {
@@ -83,6 +71,7 @@ func Describe(d Definition) (Spec, error) {
 	s.Shards = cmp.Or(s.Shards, 1)
 	s.KeyWindow = cmp.Or(s.KeyWindow, DefaultKeyWindow)
 	s.MaxKeys = cmp.Or(s.MaxKeys, DefaultMaxKeys)
+	s.Commands, s.Queries = withOwnVouchers(d, s.Commands), withOwnVouchers(d, s.Queries)
 	return s, s.check()
 }
 
