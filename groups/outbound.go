@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -52,32 +53,36 @@ func (t raftTransport) AppendEntries(to raft.ServerID, _ raft.ServerAddress, req
 	if isHeartbeat(request) {
 		return l.heartbeat(to, request, response)
 	}
-	// A long backlog goes in parts, so as not to hold up other groups' heartbeats.
-	part, rest := *request, request.Entries
-	for {
-		part.Entries, rest = splitEntries(rest)
-		reply, err := t.insist(l.ctx, to, t.appendMessage(to, &part))
+	for part := range inParts(request) {
+		reply, err := t.insist(l.ctx, to, t.appendMessage(to, part))
 		if err == nil {
 			*response, err = decodeAppendResponse(reply)
 		}
 		if err != nil || !response.Success || len(part.Entries) == 0 {
 			return err
 		}
-		last := part.Entries[len(part.Entries)-1]
-		if len(rest) == 0 {
-			l.restorers.reached(to, last.Index)
-			return t.log.WaitDurable(last.Index) // see StoreLogs
-		}
-		part.PrevLogEntry, part.PrevLogTerm = last.Index, last.Term
 	}
+	last := request.Entries[len(request.Entries)-1].Index
+	l.restorers.reached(to, last)
+	return t.log.WaitDurable(last) // see StoreLogs
 }
 
-func splitEntries(entries []*raft.Log) (part, rest []*raft.Log) {
-	count := 0
-	for size := 0; count < len(entries) && size < maxEntryBytes; count++ {
-		size += len(entries[count].Data)
+// inParts splits a long request, so that it does not hold up other groups' heartbeats.
+func inParts(request *raft.AppendEntriesRequest) iter.Seq[*raft.AppendEntriesRequest] {
+	return func(yield func(*raft.AppendEntriesRequest) bool) {
+		for rest := *request; ; {
+			count := 0
+			for size := 0; count < len(rest.Entries) && size < maxEntryBytes; count++ {
+				size += len(rest.Entries[count].Data)
+			}
+			part := rest
+			part.Entries, rest.Entries = rest.Entries[:count], rest.Entries[count:]
+			if !yield(&part) || len(rest.Entries) == 0 {
+				return
+			}
+			rest.PrevLogEntry, rest.PrevLogTerm = part.Entries[count-1].Index, part.Entries[count-1].Term
+		}
 	}
-	return entries[:count], entries[count:]
 }
 
 // beatsPerTimeout is how many heartbeats a follower gets in an election timeout.

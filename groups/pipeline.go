@@ -8,10 +8,10 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// A follower that is further behind than this is sent one request at a time.
+// What may be on its way to one follower. Other groups' heartbeats queue behind it.
 const (
 	maxAppendsInFlight = maxEntriesInFlight
-	maxBytesInFlight   = 16 << 20
+	maxBytesInFlight   = 2 * maxEntryBytes
 )
 
 var errBehind = errors.New("the follower is too far behind for a pipeline")
@@ -22,6 +22,7 @@ type pipeline struct {
 	leadership *leadership
 	to         raft.ServerID
 	answers    chan raft.AppendFuture // has room for all that are in flight, and for Close
+	finished   chan struct{}          // there may be room for another request
 
 	appends, bytes atomic.Int64 // in flight
 	failed         atomic.Bool
@@ -33,7 +34,7 @@ func (t raftTransport) AppendEntriesPipeline(to raft.ServerID, _ raft.ServerAddr
 	if l == nil {
 		return nil, errDeposed
 	}
-	return &pipeline{leadership: l, to: to, answers: make(chan raft.AppendFuture, maxAppendsInFlight+1)}, nil
+	return &pipeline{leadership: l, to: to, answers: make(chan raft.AppendFuture, 4*maxAppendsInFlight), finished: make(chan struct{}, 1)}, nil
 }
 
 // Consumer implements raft.AppendPipeline.
@@ -46,25 +47,53 @@ func (p *pipeline) Close() error {
 	return nil
 }
 
-// AppendEntries implements raft.AppendPipeline.
-func (p *pipeline) AppendEntries(request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) (raft.AppendFuture, error) {
-	l, r := p.leadership, p.leadership.replica
-	if l.term != request.Term || l.ctx.Err() != nil {
+// AppendEntries implements raft.AppendPipeline. Raft never looks at the future
+// that it is returned, only at those from Consumer.
+func (p *pipeline) AppendEntries(request *raft.AppendEntriesRequest, _ *raft.AppendEntriesResponse) (raft.AppendFuture, error) {
+	switch l := p.leadership; {
+	case l.term != request.Term || l.ctx.Err() != nil:
 		return nil, errDeposed
-	}
-	if len(request.Entries) == 0 {
+	case len(request.Entries) == 0:
 		p.rest(request.PrevLogEntry)
-		return nil, nil // Raft never looks at the future that it is returned.
+		return nil, nil
+	case len(request.Entries) == maxAppendEntries:
+		return nil, errBehind // Raft sends one request for each prompt, so a backlog would wait for its timer.
 	}
+	for part := range inParts(request) {
+		if err := p.awaitRoom(); err != nil {
+			return nil, err
+		}
+		if err := p.send(part); err != nil {
+			return nil, err
+		}
+	}
+	return nil, nil
+}
+
+// awaitRoom waits, where an error would have Raft drop the answers that are due.
+func (p *pipeline) awaitRoom() error {
+	for p.appends.Load() >= maxAppendsInFlight || p.bytes.Load() >= maxBytesInFlight {
+		select {
+		case <-p.finished:
+		case <-p.leadership.ctx.Done():
+			return errDeposed
+		}
+	}
+	if p.failed.Load() || len(p.answers)+maxAppendsInFlight >= cap(p.answers) {
+		return errBehind
+	}
+	return nil
+}
+
+func (p *pipeline) send(request *raft.AppendEntriesRequest) error {
+	l, r := p.leadership, p.leadership.replica
 	size := int64(0)
 	for _, log := range request.Entries {
 		size += int64(len(log.Data))
 	}
-	// Raft sends one request for each prompt, so a backlog would wait for its timer.
-	if len(request.Entries) == maxAppendEntries || p.bytes.Add(size) > maxBytesInFlight ||
-		p.appends.Add(1)+int64(len(p.answers)) > maxAppendsInFlight {
-		return nil, errBehind
-	}
+	p.bytes.Add(size)
+	p.appends.Add(1)
+	response := &raft.AppendEntriesResponse{}
 	f := &appendFuture{request, response, time.Now()}
 	finish := func(err error) {
 		if response.Success = response.Success && err == nil; !response.Success {
@@ -73,8 +102,9 @@ func (p *pipeline) AppendEntries(request *raft.AppendEntriesRequest, response *r
 		p.answers <- f
 		p.bytes.Add(-size)
 		p.appends.Add(-1)
+		signal(p.finished)
 	}
-	return f, r.engine.transport.Call(nodeOf(p.to), r.appendMessage(p.to, request), func(reply []byte, err error) {
+	return r.engine.transport.Call(nodeOf(p.to), r.appendMessage(p.to, request), func(reply []byte, err error) {
 		if err == nil {
 			*response, err = decodeAppendResponse(reply)
 		}

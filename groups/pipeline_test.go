@@ -3,6 +3,7 @@ package groups
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/hashicorp/raft"
@@ -47,6 +48,26 @@ func TestEntriesAreSentWithoutWaitingForEarlierAnswers(t *testing.T) {
 		oblige(request)
 		await(g, outcomes[i])
 	}
+}
+
+func TestFullPipelineWaitsForRoomAndKeepsItsAnswers(t *testing.T) {
+	g := newRig(t)
+	appends := g.inStep()
+	var outcomes []<-chan Outcome
+	for i := range uint64(3) {
+		outcomes = append(outcomes, g.propose(Batch{Session: 1, Sequence: 2 + i, Commands: []Command{saying(strings.Repeat("a", maxEntryBytes))}}))
+	}
+	first, second := await(g, appends), await(g, appends)
+	withheld(t, "a third megabyte", appends)
+	oblige(first)
+	await(g, outcomes[0])
+	third := await(g, appends)
+	if before, after := g.appendIn(second), g.appendIn(third); after.PrevLogEntry != before.PrevLogEntry+1 {
+		t.Fatalf("sent from %d, and then from %d", before.PrevLogEntry, after.PrevLogEntry)
+	}
+	oblige(second)
+	oblige(third)
+	await(g, outcomes[2])
 }
 
 func TestFailedPipelineIsResentAndStillWaitsForTheLeadersFsync(t *testing.T) {
