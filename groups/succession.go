@@ -13,7 +13,7 @@ import (
 // then agree on one of them to stand at once. This only chooses a candidate and a
 // moment, so it cannot cost safety; if it comes to nothing, Raft's timers run on.
 
-// peerGone is told of a peer that can no longer be dialled.
+// peerGone is told of a peer that has hung up, and can no longer be dialled.
 func (e *Engine) peerGone(peer string) {
 	for _, r := range e.allReplicas() {
 		if a := r.notices.following.Load(); a != nil && nodeOf(a.leader) == peer {

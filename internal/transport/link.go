@@ -62,8 +62,8 @@ func (l *link) maintain() {
 		wasGone := l.gone.Swap(err != nil)
 		if err != nil {
 			t.demote(l.peer, address)
-			if !wasGone && t.config.Gone != nil {
-				t.config.Gone(l.peer)
+			if !wasGone {
+				t.reportIfGone(l.peer)
 			}
 		} else {
 			t.config.Logger.Debug("connected to peer", "peer", l.peer)

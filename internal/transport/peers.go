@@ -108,10 +108,22 @@ func (t *Transport) RoundTrip() (furthest time.Duration) {
 	return furthest
 }
 
-// Gone reports whether a peer has no connection, and the last attempt at one failed.
+// Gone reports whether a peer has no connection either way, and the last attempt at one failed.
 func (t *Transport) Gone(peer string) bool {
-	l, err := t.link(peer)
-	return err == nil && l.gone.Load()
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	for _, theirs := range t.inbound {
+		if theirs.from == peer {
+			return false
+		}
+	}
+	return t.links[peer] != nil && t.links[peer].gone.Load()
+}
+
+func (t *Transport) reportIfGone(peer string) {
+	if t.config.Gone != nil && t.Gone(peer) {
+		t.config.Gone(peer)
+	}
 }
 
 // Caller is the address of the last member of a cluster that dialled this node

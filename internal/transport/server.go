@@ -72,8 +72,9 @@ func (t *Transport) serve(socket net.Conn) {
 	t.mu.Unlock()
 	defer func() {
 		t.mu.Lock()
-		defer t.mu.Unlock()
 		delete(t.inbound, c)
+		t.mu.Unlock()
+		t.reportIfGone(theirs.from)
 	}()
 	err = c.run(func(f frame) error {
 		switch f.typ {

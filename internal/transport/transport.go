@@ -55,7 +55,7 @@ type Config struct {
 	// Claimed, if set, is told of a peer that dials this node as a member of
 	// another cluster of the same name.
 	Claimed func(peer string)
-	// Gone, if set, is told when a peer can no longer be dialled. It must not block.
+	// Gone, if set, is told when a peer becomes [Transport.Gone]. It must not block.
 	Gone func(peer string)
 	// Admit says why a node with the right cluster id may not connect, if so.
 	Admit  func(node, incarnation string) error
