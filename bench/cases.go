@@ -23,7 +23,7 @@ func targetTrials() []trial {
 // neither JetStream nor a follower of plain Raft has linearizable reads.
 func coreTrials() []trial {
 	return []trial{
-		writeTrial(usualLoad(1, 256), plainRaft, etcd, jetStream), writeTrial(usualLoad(1, 2048), plainRaft, etcd, jetStream),
+		writeTrial(usualLoad(1, 256), plainRaft, etcd, jetStream), writeTrial(usualLoad(1, 2048), plainRaft, etcd, jetStream, bare),
 		writeTrial(usualLoad(16, 256), plainRaft), writeTrial(usualLoad(16, 2048), plainRaft),
 		{
 			name: "latency-1c", metrics: byLatency,
@@ -31,7 +31,7 @@ func coreTrials() []trial {
 			targets:  []target{versus("one client's write, p50", p50, troupeSystem, dragonboatSystem, 0.5)},
 		}, {
 			name: "read-leader", metrics: byRate,
-			entrants: enter(usualLoad(1, 256), leaderReads, troupeAlone, dragonboats, plainRaft, etcd),
+			entrants: enter(usualLoad(1, 256), leaderReads, troupeAlone, dragonboats, plainRaft, etcd, bare),
 			targets:  []target{versus("linearizable reads/s on the leader", rate, troupeSystem, dragonboatSystem, 4)},
 		}, {
 			name: "read-follower", metrics: byRate,

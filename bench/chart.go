@@ -36,6 +36,9 @@ func writeChart(path string, results []result) error {
 			continue
 		}
 		for i, s := range r.finalists() {
+			if s.system == bareSystem {
+				continue
+			}
 			b := bar{System: s.name, Color: "#b4b9c2", Y: y, Thousands: s.median(rate) / 1000}
 			if i == 0 {
 				b.Case = r.name

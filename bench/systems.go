@@ -6,9 +6,10 @@ const (
 	raftSystem       = "raft"
 	etcdSystem       = "etcd"
 	jetStreamSystem  = "jetstream"
+	bareSystem       = "no-raft"
 )
 
-var allSystems = []string{troupeSystem, dragonboatSystem, raftSystem, etcdSystem, jetStreamSystem}
+var allSystems = []string{troupeSystem, dragonboatSystem, raftSystem, etcdSystem, jetStreamSystem, bareSystem}
 
 // starter returns once every group serves.
 type starter func(dir string, l load) (cluster, error)
@@ -25,6 +26,7 @@ var (
 	plainRaft   = []contender{{raftSystem, "", startPlainRaft}}
 	etcd        = []contender{{etcdSystem, "", startEtcd}}
 	jetStream   = []contender{{jetStreamSystem, "", startJetStream}}
+	bare        = []contender{{bareSystem, "", startBare}}
 )
 
 func dragonboatOn(stores ...logStore) (settings []contender) {
