@@ -112,6 +112,9 @@ func (l *leadership) heartbeat(to raft.ServerID, request *raft.AppendEntriesRequ
 	if err == nil {
 		*response, err = decodeAppendResponse(reply)
 	}
+	if err == nil && response.Term > l.term {
+		l.end(errDeposed) // Raft heeds a later term only in answer to an append, and an idle group sends none.
+	}
 	return err
 }
 

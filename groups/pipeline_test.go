@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -98,4 +99,16 @@ func TestHeartbeatCommitsOnlyItsLeadersEntry(t *testing.T) {
 	g.n3.append(3, position{}, 4, nil)
 	g.n3.append(3, position{3, 2}, 0, script(4, 3, "real"))
 	g.wantWords(4, "a", "real")
+}
+
+func TestIdleLeaderResignsWhenAHeartbeatMeetsALaterTerm(t *testing.T) {
+	g := newTimedRig(t, 500*time.Millisecond)
+	g.n2.transport.Handle(transport.Append, func(request transport.Request) {
+		if sent := g.appendIn(request); isHeartbeat(sent) && sent.Term == 2 {
+			request.Reply(encodeAppendResponse(&raft.AppendEntriesResponse{Term: 3}))
+		} else {
+			oblige(request)
+		}
+	})
+	g.eventually("n1 leads in a later term", func() bool { return g.Leading() > 2 })
 }

@@ -51,7 +51,9 @@ type rig struct {
 	*Replica
 }
 
-func newRig(t *testing.T) *rig {
+func newRig(t *testing.T) *rig { return newTimedRig(t, time.Hour) }
+
+func newTimedRig(t *testing.T, electionTimeout time.Duration) *rig {
 	t.Parallel()
 	g := &rig{T: t, definition: diaryDefinition, disk: &disk{}, clock: &clock{}}
 	listeners, addresses := map[string]net.Listener{}, map[string]string{}
@@ -62,7 +64,7 @@ func newRig(t *testing.T) *rig {
 	g.n2, g.n3 = newPuppet(g, "n2", listeners["n2"], addresses["n1"]), newPuppet(g, "n3", listeners["n3"], addresses["n1"])
 	g.engine = check(Open(t.Context(), Config{
 		Node: "n1", Dir: t.TempDir(), Listener: listeners["n1"], Peers: addresses, Address: addresses["n1"],
-		ElectionTimeout: time.Hour, SnapshotInterval: time.Hour, AuditInterval: time.Hour, SnapshotLogBytes: 1 << 20,
+		ElectionTimeout: electionTimeout, SnapshotInterval: time.Hour, AuditInterval: time.Hour, SnapshotLogBytes: 1 << 20,
 		Host: host.Host{FS: g.disk, Clock: g.clock}.OrReal(), Logger: slog.New(slog.DiscardHandler),
 	}))(t)
 	t.Cleanup(func() {
