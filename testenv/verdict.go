@@ -73,7 +73,8 @@ func (r *trial) checkLeaders() {
 func (r *trial) checkAlarms() {
 	all := r.Events()
 	for _, e := range all[r.eventsChecked:] {
-		damaged := strings.Contains(e.Error, "damaged") && e.Node != r.harmed
+		quoting := r.harmed != "" && strings.Contains(e.Error, "cannot join through "+r.harmed+":")
+		damaged := strings.Contains(e.Error, "damaged") && e.Node != r.harmed && !quoting
 		if damaged || slices.ContainsFunc(alarms, func(word string) bool { return strings.Contains(e.Error, word) }) {
 			r.violations.add("alarm: %s of %s says: %s", e.Group, e.Node, e.Error)
 		}
