@@ -2,6 +2,7 @@ package troupe_test
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 	"sync/atomic"
 	"syscall"
@@ -10,7 +11,9 @@ import (
 
 	"github.com/troupe/troupe"
 	"github.com/troupe/troupe/events"
+	"github.com/troupe/troupe/groups"
 	"github.com/troupe/troupe/internal/host"
+	"github.com/troupe/troupe/processors"
 	"github.com/troupe/troupe/processors/kv"
 	"github.com/troupe/troupe/testenv"
 )
@@ -99,6 +102,27 @@ func TestFailedFsyncHaltsTheNodeUntilTheDiskWorks(t *testing.T) {
 	c.Heal()
 	equal(t, "sum", add(t, node, 1, troupe.Key("k")), 2)
 	c.WaitReady()
+}
+
+func TestMaintenanceThroughAStalledDiskKeepsItsDeadline(t *testing.T) {
+	t.Parallel()
+	c := kvCluster(t)
+	node := c.Follower(groups.CatalogueGroup)
+	defer c.Heal()
+	c.StallDisk(node.ID())
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
+	defer cancel()
+	ended, to := make(chan error, 1), c.Follower("kv").ID()
+	go func() { ended <- node.Admin().Transfer(ctx, "kv", to) }()
+	testenv.Eventually(t, func() error {
+		if len(ended) == 0 {
+			return errors.New("the transfer has not returned")
+		}
+		return nil
+	})
+	if err := <-ended; err != nil && !errors.Is(err, processors.Unknown) && !errors.Is(err, processors.Unavailable) {
+		t.Error(err)
+	}
 }
 
 func TestCloseGivesUpOnAStalledDisk(t *testing.T) {

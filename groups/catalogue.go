@@ -96,10 +96,13 @@ func (a amendment[C]) submit(ctx context.Context, e *Engine, c C) error {
 			_, err = e.catalogue.WriteCatalogue(ctx, a.op.Name(), request)
 		}
 	}
-	if err == nil {
-		_, err = e.refresh(ctx, Linearizable)
+	if err != nil {
+		return err
 	}
-	return err
+	if _, err := e.refresh(ctx, Linearizable); err != nil {
+		return processors.Unknown.Errorf("the change is recorded and goes on, but this node has not caught up with it: %s", clean(err))
+	}
+	return nil
 }
 
 // refresh reads the catalogue, and returns this node's directory afterwards.
@@ -129,7 +132,7 @@ func (e *Engine) refresh(ctx context.Context, c Consistency) (*directory, error)
 	switch {
 	case err != nil:
 	case state.Newer != nil:
-		err = e.adopt(state.Newer)
+		err = e.adopt(ctx, state.Newer)
 	case state.Revision == 0 && c == Linearizable:
 		if request, err = seedCatalogue.Encode(*known); err == nil {
 			_, err = e.catalogue.WriteCatalogue(ctx, seedCatalogue.Name(), request)

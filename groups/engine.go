@@ -62,7 +62,7 @@ type Engine struct {
 
 	charter    atomic.Pointer[charter] // nil until the node is in a cluster
 	known      atomic.Pointer[knowledge]
-	adopting   sync.Mutex
+	adopting   chan struct{} // has a token while a directory is being stored
 	refreshing chan struct{} // a lock that a context can give up on
 	declaring  sync.Map      // a *sync.Mutex for each definition
 	shares     sync.Map      // a *share for each backup, by its id
@@ -88,7 +88,7 @@ type Engine struct {
 // A node whose log is damaged starts afresh, if its peers can do without it.
 func Open(ctx context.Context, config Config) (*Engine, error) {
 	e := &Engine{
-		config: config, opened: time.Now(), replicas: map[string]*Replica{}, refreshing: make(chan struct{}, 1),
+		config: config, opened: time.Now(), replicas: map[string]*Replica{}, adopting: make(chan struct{}, 1), refreshing: make(chan struct{}, 1),
 		catalogueChanged: make(chan struct{}, 1), unseated: make(chan struct{}, 1), procedures: make(chan struct{}, maxProcedures),
 	}
 	e.known.Store(&knowledge{outdated: make(chan struct{})})

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/troupe/troupe/processors"
 )
 
 // knowledge is a directory, and the way to learn that there is a newer one.
@@ -25,9 +27,26 @@ func (e *Engine) join(c *charter, d *directory) {
 
 // adopt makes d this node's directory, if it is newer. It is stored before any
 // replica acts on it, so that a node never takes up a seat that it has given up.
-func (e *Engine) adopt(d *directory) error {
-	e.adopting.Lock()
-	defer e.adopting.Unlock()
+// A caller that cannot wait for the disk leaves the work to go on without it.
+func (e *Engine) adopt(ctx context.Context, d *directory) error {
+	stored := make(chan error, 1)
+	for turn := e.adopting; ; {
+		select {
+		case turn <- struct{}{}:
+			turn = nil
+			go func() {
+				defer func() { <-e.adopting }()
+				stored <- e.storeDirectory(d)
+			}()
+		case err := <-stored:
+			return err
+		case <-ctx.Done():
+			return processors.Unavailable.Errorf("the disk of %s has not stored the new directory: %v", e.self.Node, context.Cause(ctx))
+		}
+	}
+}
+
+func (e *Engine) storeDirectory(d *directory) error {
 	if d.Revision <= e.directory().Revision {
 		return nil
 	}
@@ -131,7 +150,7 @@ func (e *Engine) findPeers(ctx context.Context) error {
 			g, err := e.greet(ctx, "", address, inquiry{})
 			if err == nil && g.Charter != nil && g.Charter.ID == e.charter.Load().ID {
 				e.learnAddresses(g)
-				err = e.adopt(g.Directory)
+				err = e.adopt(e.ctx, g.Directory)
 			}
 			errs[i] = err
 		})

@@ -76,7 +76,7 @@ func newTimedRig(t *testing.T, electionTimeout time.Duration) *rig {
 	g.spec = check(processors.Describe(diaryDefinition))(t)
 	d := check(declare.preview(g.engine.directory(), declaration{Definition: "diary", Shards: 1, Version: 1}))(t)
 	// With another node named to lead, n1 does not stand for election by itself.
-	g.ok(g.engine.adopt(check(prefer.preview(d, handover{"diary", "n2"}))(t)))
+	g.ok(g.engine.adopt(t.Context(), check(prefer.preview(d, handover{"diary", "n2"}))(t)))
 	for _, p := range []*puppet{g.n2, g.n3} {
 		p.member, _ = d.seatOf("diary", p.member)
 		p.transport.Join(g.engine.charter.Load().ID)
