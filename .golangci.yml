@@ -31,6 +31,14 @@ linters:
             - $gostd
             - github.com/troupe/troupe/internal/host
             - github.com/troupe/troupe/internal/wire
+        journal:
+          files: ["**/internal/journal/*.go", "!$test"]
+          list-mode: strict
+          allow:
+            - $gostd
+            - github.com/cockroachdb/pebble/v2
+            - github.com/troupe/troupe/internal/host
+            - github.com/troupe/troupe/internal/wire
         events:
           files: ["**/events/*.go", "!$test"]
           list-mode: strict
@@ -50,6 +58,9 @@ linters:
             - $gostd
             - github.com/go-json-experiment/json
             - github.com/google/btree
+            - github.com/troupe/troupe/internal/host
+            - github.com/troupe/troupe/internal/journal
+            - github.com/troupe/troupe/internal/wire
             - github.com/troupe/troupe/processors
             - github.com/troupe/troupe/snapshots
         groups:
