@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/troupe/troupe/actors"
-	"github.com/troupe/troupe/groups"
 	"github.com/troupe/troupe/processors"
 )
 
@@ -16,7 +15,10 @@ func Write[C, R any](ctx context.Context, node *Node, op *processors.CommandOp[C
 		s = option.onWrite(s)
 	}
 	return call(op, command, s, func(group string, p processors.Payload) ([]byte, error) {
-		return node.runtime.WritePayload(ctx, &actors.Write{Group: group, Op: op.Name(), Key: s.key}, p)
+		return node.runtime.WritePayload(ctx, &actors.Write{
+			Group: group, Op: op.Name(), Key: s.key,
+			Entity: s.entity, Expected: s.expected, Correlation: s.correlation,
+		}, p)
 	})
 }
 
@@ -28,7 +30,7 @@ func Read[Q, R any](ctx context.Context, node *Node, op *processors.QueryOp[Q, R
 		s = option.onRead(s)
 	}
 	return call(op, query, s, func(group string, p processors.Payload) ([]byte, error) {
-		return node.runtime.ReadPayload(ctx, &actors.Read{Group: group, Op: op.Name(), Consistency: s.consistency}, p)
+		return node.runtime.ReadPayload(ctx, &actors.Read{Group: group, Op: op.Name(), Entity: s.entity, Consistency: s.consistency}, p)
 	})
 }
 
@@ -42,9 +44,15 @@ func (n *Node) Read(ctx context.Context, r *actors.Read) ([]byte, error) {
 	return n.runtime.Read(ctx, r)
 }
 
+type addressee interface {
+	Group(shardKey string) (string, error)
+	Shard(int) (string, error)
+	EntityType() string
+}
+
 // operation is what commands and queries have in common.
 type operation[In, Out any] interface {
-	Group(shardKey string) (string, error)
+	addressee
 	Prepare(In) (processors.Payload, error)
 	Decode([]byte) (Out, error)
 }
@@ -53,7 +61,7 @@ func call[In, Out any](op operation[In, Out], in In, s settings, send func(group
 	if s.err != nil {
 		return out, s.err
 	}
-	group, err := op.Group(s.shardKey)
+	group, err := s.group(op)
 	if err != nil {
 		return out, err
 	}
@@ -66,52 +74,4 @@ func call[In, Out any](op operation[In, Out], in In, s settings, send func(group
 		return out, err
 	}
 	return op.Decode(data)
-}
-
-type settings struct {
-	key, shardKey string
-	consistency   groups.Consistency
-	err           error
-}
-
-// WriteOption is a [Key] or a [ShardKey].
-type WriteOption interface{ onWrite(settings) settings }
-
-// ReadOption is [Lease], [Stale] or a [ShardKey].
-type ReadOption interface{ onRead(settings) settings }
-
-// Key is an idempotency key. For the definition's key window, a repeat of the
-// command under it gets the first result, from any caller on any node.
-type Key string
-
-func (k Key) onWrite(s settings) settings {
-	if s.key = string(k); k == "" {
-		s.err = processors.Invalid.Errorf("the idempotency key is empty, and would protect nothing")
-	}
-	return s
-}
-
-// ShardKey chooses the group of a sharded definition. Equal keys go to the same one.
-type ShardKey string
-
-func (k ShardKey) onRead(s settings) settings { return k.onWrite(s) }
-
-func (k ShardKey) onWrite(s settings) settings {
-	s.shardKey = string(k)
-	return s
-}
-
-// Consistency weakens a read.
-type Consistency groups.Consistency
-
-const (
-	// Lease saves a round trip by trusting the nodes' monotonic clocks.
-	Lease = Consistency(groups.Lease)
-	// Stale reads whatever this node has applied. It needs no leader.
-	Stale = Consistency(groups.Stale)
-)
-
-func (c Consistency) onRead(s settings) settings {
-	s.consistency = groups.Consistency(c)
-	return s
 }

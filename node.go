@@ -10,6 +10,7 @@ package troupe
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"net"
 	"sync"
 	"time"
@@ -113,6 +114,9 @@ func (n *Node) Admin() groups.Admin { return n.engine.Admin() }
 
 // ID is the node's id.
 func (n *Node) ID() string { return n.engine.Node() }
+
+// Logger is the node's logger.
+func (n *Node) Logger() *slog.Logger { return n.engine.Logger() }
 
 // Cluster is the cluster's name.
 func (n *Node) Cluster() string { return n.engine.Cluster() }

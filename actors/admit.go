@@ -45,14 +45,10 @@ func cloned(result []byte, err error) ([]byte, error) { return bytes.Clone(resul
 // WritePayload is Write without copies. It keeps p, in place of w.Data, and its
 // result must not be changed.
 func (rt *Runtime) WritePayload(ctx context.Context, w *Write, p processors.Payload) ([]byte, error) {
-	if err := checkWritable(w.Group); err != nil {
-		return nil, err
-	}
-	return rt.write(ctx, w, p)
+	return rt.write(ctx, w, p, newGoCall())
 }
 
-func (rt *Runtime) write(ctx context.Context, w *Write, p processors.Payload) ([]byte, error) {
-	c := newGoCall()
+func (rt *Runtime) write(ctx context.Context, w *Write, p processors.Payload, c *call) ([]byte, error) {
 	if err := rt.admitWrite(ctx, w, p, c); err != nil {
 		return nil, err
 	}
@@ -72,6 +68,13 @@ func (rt *Runtime) ReadPayload(ctx context.Context, r *Read, p processors.Payloa
 var bells = sync.Pool{New: func() any { return make(chan struct{}, 1) }}
 
 func newGoCall() *call { return &call{done: bells.Get().(chan struct{})} }
+
+// newOwnCall is a call of Troupe's own, which may do what no user's may.
+func newOwnCall() *call {
+	c := newGoCall()
+	c.privileged = true
+	return c
+}
 
 func (c *call) wait(ctx context.Context) ([]byte, error) {
 	defer bells.Put(c.done)
@@ -140,9 +143,6 @@ func (m admittingMailbox) PostUserMessage(envelope any) {
 func (rt *Runtime) admitMessage(message any, c *call) error {
 	if w, ok := message.(*Write); ok && w != nil {
 		c.reply.ID = w.ID
-		if err := checkWritable(w.Group); err != nil {
-			return err
-		}
 		return rt.admitWrite(context.Background(), w, borrowed(w.Data), c)
 	}
 	if r, ok := message.(*Read); ok && r != nil {
@@ -152,15 +152,11 @@ func (rt *Runtime) admitMessage(message any, c *call) error {
 	return processors.Invalid.Errorf("the router takes a non-nil *actors.Write or *actors.Read, not %T", message)
 }
 
-func checkWritable(group string) error {
-	if group == groups.CatalogueGroup {
-		return processors.Forbidden.Errorf("only Troupe writes to %s", group)
-	}
-	return nil
-}
-
 func (rt *Runtime) admitWrite(ctx context.Context, w *Write, p processors.Payload, c *call) (err error) {
-	if c.lane, err = rt.lane(w.Group); err != nil {
+	if w.Group == groups.CatalogueGroup && !c.privileged {
+		return processors.Forbidden.Errorf("only Troupe writes to %s", w.Group)
+	}
+	if c.lane, err = rt.laneFor(w.Group, w.Entity); err != nil {
 		return err
 	}
 	if len(w.Key) > processors.MaxKeyLength {
@@ -171,28 +167,58 @@ func (rt *Runtime) admitWrite(ctx context.Context, w *Write, p processors.Payloa
 		return err
 	}
 	if c.command.Since, c.command.Key = op.Since, w.Key; w.Key != "" {
-		canonical := c.command.Data
-		if op.Canonical != nil {
-			if err := vet(func() (err error) { canonical, err = op.Canonical(canonical); return err }); err != nil {
-				return err
-			}
+		if c.command.Fingerprint, err = fingerprint(op, w, p.Data); err != nil {
+			return err
 		}
-		c.command.Fingerprint = groups.FingerprintOf(w.Op, canonical)
+	}
+	if err := c.address(op, processors.Envelope{Entity: w.Entity, Correlation: w.Correlation, Expected: w.Expected}); err != nil {
+		return err
 	}
 	return c.lane.writes.admit(c)
 }
 
+func fingerprint(op processors.Operation, w *Write, payload []byte) (groups.Fingerprint, error) {
+	if op.Canonical != nil {
+		if err := vet(func() (err error) { payload, err = op.Canonical(payload); return err }); err != nil {
+			return groups.Fingerprint{}, err
+		}
+	}
+	if op.ForEntity { // A retry may belong to another trace, so the correlation id is left out.
+		payload = processors.Envelope{Expected: w.Expected, Payload: payload}.Encode()
+	}
+	return groups.FingerprintOf(w.Op, payload), nil
+}
+
 func (rt *Runtime) admitRead(ctx context.Context, r *Read, p processors.Payload, c *call) (err error) {
-	if c.lane, err = rt.lane(r.Group); err != nil {
+	if c.lane, err = rt.laneFor(r.Group, r.Entity); err != nil {
 		return err
 	}
 	if err := r.Consistency.Check(); err != nil {
 		return err
 	}
-	if _, err := c.prepare(ctx, "query", c.lane.spec.Queries, r.Op, p, r.Timeout); err != nil {
+	op, err := c.prepare(ctx, "query", c.lane.spec.Queries, r.Op, p, r.Timeout)
+	if err == nil {
+		err = c.address(op, processors.Envelope{Entity: r.Entity})
+	}
+	if err != nil {
 		return err
 	}
 	return c.lane.reads[cmp.Or(r.Consistency, groups.Linearizable)].admit(c)
+}
+
+// address puts the payload of a call for an entity in its envelope.
+func (c *call) address(op processors.Operation, e processors.Envelope) error {
+	switch name := c.command.Op; {
+	case op.ForEntity && e.Entity == "":
+		return processors.Invalid.Errorf("%s is for one entity of type %s, so the call needs its id", name, c.lane.spec.Name)
+	case op.ForEntity:
+		e.Payload = c.command.Data
+		c.command.Data = e.Encode()
+		return e.Check()
+	case e.Entity != "" || e.Correlation != "" || e.Expected != nil:
+		return processors.Invalid.Errorf("%s is not for an entity, so it takes no entity id, expected version or correlation id", name)
+	}
+	return nil
 }
 
 // prepare checks what writes and reads have in common, and fills c with it.
@@ -201,7 +227,9 @@ func (c *call) prepare(ctx context.Context, kind string, known map[string]proces
 	switch {
 	case !ok:
 		return op, cmp.Or(processors.CheckName("operation", name),
-			error(processors.NotFound.Errorf("%s has no %s %q; it has %v", c.lane.group, kind, name, slices.Sorted(maps.Keys(known)))))
+			error(processors.NotFound.Errorf("%s has no %s %q; it has %v", c.lane.group, kind, name, publicNames(known))))
+	case op.Internal && !c.privileged:
+		return op, processors.Forbidden.Errorf("%s.%s is run only by timers and by other entities", c.lane.spec.Name, name)
 	case len(p.Data) > processors.MaxPayload:
 		return op, processors.TooLarge.Errorf("the %s has %d bytes; the limit is %d", kind, len(p.Data), processors.MaxPayload)
 	case timeout < 0:
@@ -218,6 +246,10 @@ func (c *call) prepare(ctx context.Context, kind string, known map[string]proces
 		return op, nil
 	}
 	return op, vet(func() error { return op.Check(c.command.Data) })
+}
+
+func publicNames(operations map[string]processors.Operation) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(operations)), func(name string) bool { return operations[name].Internal })
 }
 
 // vet runs a definition's check, which may run on the goroutine of a peer or of NATS.

@@ -22,10 +22,11 @@ const (
 
 // call is one admitted Write or Read.
 type call struct {
-	command  groups.Command // a read uses Op and Data alone
-	lane     *lane
-	deadline time.Time
-	state    atomic.Uint32
+	command    groups.Command // a read uses Op and Data alone
+	lane       *lane
+	deadline   time.Time
+	state      atomic.Uint32
+	privileged bool
 
 	// A Go caller waits for done and reads reply. An actor is sent it.
 	done   chan struct{}

@@ -80,6 +80,8 @@ func (g *groupActor) Receive(ctx actor.Context) {
 	case *propose:
 		if g.replica == nil {
 			m.done(groups.Refusal(g.halted()))
+		} else if g.lane.spec.HasEntities() && len(m.batch.Commands) > 0 {
+			g.lane.desk.Load().submit(m)
 		} else {
 			g.replica.Propose(m.batch, m.done)
 		}
@@ -134,10 +136,14 @@ func (g *groupActor) startAfter(self *actor.PID, delay time.Duration) {
 func (g *groupActor) start(self *actor.PID, afterFailure bool) {
 	rt, l := g.runtime, g.lane
 	run := g.history.begin()
+	var lead func(groups.Tenure)
+	if l.spec.HasEntities() {
+		lead = l.preside
+	}
 	g.replica = rt.engine.Start(groups.ReplicaConfig{
 		Definition: g.definition, Spec: l.spec, Shard: g.shard,
 		StallTimeout: g.history.stallTimeout(rt.config.StallTimeout),
-		AfterFailure: afterFailure,
+		AfterFailure: afterFailure, Lead: lead,
 		Notify: func(e events.RaftEvent) {
 			rt.root.Send(rt.stream, &publish{event: e})
 			rt.root.Send(rt.router, &leaderNews{lane: l, event: e})

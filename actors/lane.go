@@ -27,6 +27,7 @@ type lane struct {
 	spec       processors.Spec
 	group      string
 	groupActor *actor.PID
+	desk       atomic.Pointer[desk] // nil unless the group has entities, and is led here
 
 	writes *writeLine
 	reads  map[groups.Consistency]*readLine

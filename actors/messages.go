@@ -5,23 +5,34 @@
 //	├── event stream  takes Subscribe, and sends events.RaftEvent
 //	└── a group actor for each group, which owns its replica
 //
-// Calls cross the router and the group actors in batches. No actor blocks in
-// Receive, and only the router retries.
+// A group that has entities also has, on its leader, an actor for each that is awake.
+//
+// Calls cross the router and the group actors in batches. Only the router retries.
+// No actor blocks in Receive, but an entity's waits for its own records.
 package actors
 
 import (
+	"strconv"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/troupe/troupe/groups"
+	"github.com/troupe/troupe/processors"
 )
 
 // Write asks the router to run a command. Send it as a pointer, with a sender,
 // to get one *Reply. Writes from one sender to one group take effect in order.
 type Write struct {
+	// Group is the type of the entity, if there is one.
 	Group, Op string
 	Data      []byte
+	// Entity is the id of the entity that the command is for, if any.
+	Entity string
+	// Expected, if not nil, rejects the command unless the entity is at that version.
+	Expected *uint64
+	// Correlation is stored with all the events that come of the command.
+	Correlation string
 	// Key is an idempotency key: a repeat gets the first result, on any node.
 	Key string
 	// Timeout, if not zero, replaces the node's call timeout.
@@ -30,11 +41,22 @@ type Write struct {
 	ID uint64
 }
 
+// ParseExpected reads a Write's Expected from text.
+func ParseExpected(text string) (*uint64, error) {
+	version, err := strconv.ParseUint(text, 10, 64)
+	if err != nil {
+		return nil, processors.Invalid.Errorf("the expected version is %.80q; it must be a whole number", text)
+	}
+	return &version, nil
+}
+
 // Read asks the router to run a query. Send it as a pointer, with a sender, to
 // get one *Reply.
 type Read struct {
 	Group, Op string
 	Data      []byte
+	// Entity is as in Write.
+	Entity string
 	// Consistency is linearizable if empty.
 	Consistency groups.Consistency
 	// Timeout and ID are as in Write.

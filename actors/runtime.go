@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -35,7 +36,8 @@ type Runtime struct {
 	supervisor, router, stream *actor.PID
 
 	mu      sync.RWMutex
-	lanes   map[string]*lane // by group
+	lanes   map[string]*lane   // by group
+	types   map[string][]*lane // the shards of each type of entity
 	closing bool
 
 	closed chan struct{} // closed after the last event
@@ -48,7 +50,7 @@ func Start(engine *groups.Engine, config Config) (*Runtime, error) {
 	}
 	rt := &Runtime{
 		config: config, engine: engine, root: actor.NewRootContext(config.System, nil),
-		lanes: map[string]*lane{}, closed: make(chan struct{}),
+		lanes: map[string]*lane{}, types: map[string][]*lane{}, closed: make(chan struct{}),
 	}
 	rt.replies = outbox{root: rt.root, logger: engine.Logger(), waiting: map[recipient]*backlog{}}
 	rt.supervisor = rt.root.SpawnPrefix(actor.PropsFromProducer(func() actor.Actor { return supervisor{engine.Logger()} }), "troupe-"+engine.Node())
@@ -71,7 +73,7 @@ func Start(engine *groups.Engine, config Config) (*Runtime, error) {
 type catalogueClient struct{ runtime *Runtime }
 
 func (c catalogueClient) WriteCatalogue(ctx context.Context, op string, data []byte) ([]byte, error) {
-	return c.runtime.write(ctx, &Write{Group: groups.CatalogueGroup, Op: op}, processors.Payload{Data: data})
+	return c.runtime.write(ctx, &Write{Group: groups.CatalogueGroup, Op: op}, processors.Payload{Data: data}, newOwnCall())
 }
 
 func (c catalogueClient) ReadCatalogue(ctx context.Context, op string, data []byte, consistency groups.Consistency) ([]byte, error) {
@@ -137,19 +139,40 @@ func (rt *Runtime) register(definition processors.Definition, spec processors.Sp
 	for shard := range spec.Shards {
 		l := newLane(rt, spec, spec.Group(shard))
 		l.groupActor = rt.spawn("group-"+l.group, groupProps(rt, l, definition, shard))
-		rt.lanes[l.group] = l
+		if rt.lanes[l.group] = l; spec.HasEntities() {
+			rt.types[spec.Name] = append(rt.types[spec.Name], l)
+		}
 	}
 	return nil
 }
 
 func errClosed() *processors.Error { return processors.Unavailable.Errorf("%v", groups.ErrClosed) }
 
+// laneFor finds a group or, if there is an entity, its shard of the named type.
+func (rt *Runtime) laneFor(name, entity string) (*lane, error) {
+	if entity == "" {
+		return rt.lane(name)
+	}
+	rt.mu.RLock()
+	shards := rt.types[name]
+	rt.mu.RUnlock()
+	if shards == nil {
+		return nil, cmp.Or(processors.CheckName("type", name),
+			error(processors.NotFound.Errorf("there is no type of entity %q on %s", name, rt.engine.Node())))
+	}
+	return shards[shards[0].spec.ShardOf(entity)], nil
+}
+
 func (rt *Runtime) lane(group string) (*lane, error) {
 	rt.mu.RLock()
-	l := rt.lanes[group]
+	l, shards := rt.lanes[group], rt.types[group]
 	rt.mu.RUnlock()
 	if l != nil {
 		return l, nil
+	}
+	if shards != nil {
+		return nil, processors.Invalid.Errorf("%s is a type of entity: name one by its id, or a shard from %s to %s",
+			group, shards[0].group, shards[len(shards)-1].group)
 	}
 	if err := processors.CheckName("group", group); err != nil {
 		return nil, err

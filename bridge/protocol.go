@@ -18,6 +18,12 @@ const (
 	KeyHeader = "Idempotency-Key"
 	// ConsistencyHeader makes a read "linearizable", "lease" or "stale".
 	ConsistencyHeader = "Troupe-Consistency"
+	// EntityHeader has the id of the entity that a call is for. The subject then has its type in place of a group.
+	EntityHeader = "Troupe-Entity"
+	// ExpectHeader rejects a command unless its entity is at that version.
+	ExpectHeader = "Troupe-Expect"
+	// CorrelationHeader is stored with the events that come of an entity's command.
+	CorrelationHeader = "Troupe-Correlation"
 	// DeadlineHeader is an RFC 3339 time. A request that arrives later is not run.
 	DeadlineHeader = "Troupe-Deadline"
 	// TimeoutHeader is a duration such as "1.5s", counted from the request's arrival.

@@ -16,13 +16,15 @@ import (
 
 // request is what a message asks for. The router judges its names and payload.
 type request struct {
-	verb        verb
-	group, op   string
-	data        []byte
-	key         string
-	consistency groups.Consistency
-	deadline    time.Time
-	timeout     time.Duration
+	verb                verb
+	group, op           string
+	data                []byte
+	key                 string
+	entity, correlation string
+	expected            *uint64
+	consistency         groups.Consistency
+	deadline            time.Time
+	timeout             time.Duration
 }
 
 var invalid = processors.Invalid.Errorf
@@ -71,6 +73,13 @@ func (r *request) setHeader(name, value string) (err error) {
 		r.key = value
 	case name == ConsistencyHeader && r.verb == read:
 		r.consistency = groups.Consistency(value)
+	case name == EntityHeader && r.verb != meta:
+		r.entity = value
+	case name == CorrelationHeader && r.verb == write:
+		r.correlation = value
+	case name == ExpectHeader && r.verb == write:
+		r.expected, err = actors.ParseExpected(value)
+		return err
 	case name == DeadlineHeader:
 		if r.deadline, err = time.Parse(time.RFC3339, value); err != nil || r.deadline.IsZero() {
 			return invalid("%s is %.80q; it must be an RFC 3339 time, such as 2030-01-02T15:04:05.5Z", name, value)
@@ -93,9 +102,12 @@ func (r *request) run(ctx context.Context, node *troupe.Node) ([]byte, error) {
 	}
 	switch r.verb {
 	case write:
-		return node.Write(ctx, &actors.Write{Group: r.group, Op: r.op, Data: r.data, Key: r.key, Timeout: r.timeout})
+		return node.Write(ctx, &actors.Write{
+			Group: r.group, Op: r.op, Data: r.data, Key: r.key, Timeout: r.timeout,
+			Entity: r.entity, Expected: r.expected, Correlation: r.correlation,
+		})
 	case read:
-		return node.Read(ctx, &actors.Read{Group: r.group, Op: r.op, Data: r.data, Consistency: r.consistency, Timeout: r.timeout})
+		return node.Read(ctx, &actors.Read{Group: r.group, Op: r.op, Data: r.data, Entity: r.entity, Consistency: r.consistency, Timeout: r.timeout})
 	default:
 		return encode(node.Groups()), nil
 	}

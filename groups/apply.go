@@ -1,6 +1,7 @@
 package groups
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -52,7 +53,7 @@ func (r *Replica) apply(log *raft.Log) {
 	halt := func(cause error) { r.halt(log, cause) }
 	ok := r.exclusively(halt, func() (err error) {
 		if log.Type == raft.LogConfiguration {
-			err = r.applyConfiguration(log)
+			err = cmp.Or(r.applyConfiguration(log), m.commit(log.Index))
 		} else {
 			done, err = r.applyCommands(log)
 		}
@@ -102,6 +103,9 @@ func (r *Replica) applyCommands(log *raft.Log) (appliedEntry, error) {
 		return appliedEntry{}, nil
 	}
 	outcomes, err := m.applyEntry(log, e)
+	if err == nil {
+		err = m.commit(log.Index)
+	}
 	if err != nil {
 		return appliedEntry{}, err
 	}

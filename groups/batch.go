@@ -51,10 +51,13 @@ type Batch struct {
 	// are never applied afterwards, and their results are forgotten.
 	Floor    uint64
 	Commands []Command
+	// Decided is set by a leader that has put decisions in place of commands. The
+	// batch is then refused unless Basis is the last decided batch that was applied.
+	Decided, Basis Ruling
 }
 
 func (b Batch) size() int {
-	size := 32
+	size := 48
 	for i := range b.Commands {
 		size += b.Commands[i].Size()
 	}
@@ -80,6 +83,8 @@ func (b Batch) write(w *wire.Writer) {
 	w.Uint(b.Sequence)
 	w.Uint(b.After)
 	w.Uint(b.Floor)
+	b.Decided.write(w)
+	b.Basis.write(w)
 	w.Count(len(b.Commands))
 	for i := range b.Commands {
 		c := &b.Commands[i]
@@ -94,7 +99,7 @@ func (b Batch) write(w *wire.Writer) {
 }
 
 func readBatch(r *wire.Reader) Batch {
-	b := Batch{Session: r.Uint(), Sequence: r.Uint(), After: r.Uint(), Floor: r.Uint()}
+	b := Batch{Session: r.Uint(), Sequence: r.Uint(), After: r.Uint(), Floor: r.Uint(), Decided: readRuling(r), Basis: readRuling(r)}
 	b.Commands = make([]Command, r.Count())
 	var op string
 	for i := range b.Commands {
@@ -118,28 +123,16 @@ type Result struct {
 }
 
 func (res Result) write(w *wire.Writer) {
-	w.Bool(res.Err != nil)
-	if res.Err == nil {
+	if res.Err.Write(w); res.Err == nil {
 		w.Bytes(res.Data)
-		return
-	}
-	w.Text(string(res.Err.Code))
-	w.Text(res.Err.Message)
-	w.Count(len(res.Err.Reasons))
-	for _, reason := range res.Err.Reasons {
-		w.Text(reason)
 	}
 }
 
 func readResult(r *wire.Reader) Result {
-	if failed := r.Bool(); !failed {
-		return Result{Data: r.Bytes()}
+	if err := processors.ReadError(r); err != nil {
+		return Result{Err: err}
 	}
-	err := &processors.Error{Code: processors.Code(r.Text()), Message: r.Text()}
-	for range r.Count() {
-		err.Reasons = append(err.Reasons, r.Text())
-	}
-	return Result{Err: err}
+	return Result{Data: r.Bytes()}
 }
 
 func writeResults(w *wire.Writer, results []Result) {
@@ -180,6 +173,8 @@ type Outcome struct {
 	Reason  string
 	Session uint64
 	Results []Result
+	// Fresh says that this very attempt was applied. It does not cross the network.
+	Fresh bool
 }
 
 // Refusal is the Outcome of an attempt that err kept from having any effect.

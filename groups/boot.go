@@ -162,6 +162,7 @@ func (r *Replica) newMachine(p groupRecord) error {
 	}
 	processor, err := r.config.Definition.New(processors.Replica{
 		Group: r.group, Shard: r.config.Shard, Dir: filepath.Join(e.config.Dir, stateDir, r.group),
+		FS: e.config.Host.FS, Fail: r.stop,
 	})
 	if err != nil {
 		return fmt.Errorf("make the processor: %w", err)

@@ -22,6 +22,9 @@ func (l *leadership) performDuties() {
 	}
 	l.replica.spawn(l.reconcile)
 	l.replica.spawn(l.scheduleAudits)
+	if lead := l.replica.config.Lead; lead != nil {
+		l.replica.spawn(func() error { lead(Tenure{l}); return nil })
+	}
 	var alarm <-chan time.Time
 	for {
 		select {

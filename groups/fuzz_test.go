@@ -83,7 +83,7 @@ func FuzzLedger(f *testing.F) {
 		w.Uint(ledgerFormat)
 		w.Bytes(raft.EncodeConfiguration(configurationOf([]member{{"n1", "x"}})))
 		*w = append(*w, numbers(1, 2, 1)...)
-		(&sessions{1, map[uint64]*session{1: {1, 2, time.Second, []receipt{{2, []Result{{Data: []byte("1")}}}}}}}).write(w)
+		(&sessions{1, map[uint64]*session{1: {1, 2, time.Second, []receipt{{2, []Result{{Data: []byte("1")}}}}}}, Ruling{2, 7}}).write(w)
 		w.Count(2)
 		(&keyRecord{key: "a", expires: time.Minute, result: Result{Data: []byte("1")}}).write(w)
 		(&keyRecord{key: "b", expires: time.Hour, result: Result{Err: processors.Reject(ErrClosed)}}).write(w)

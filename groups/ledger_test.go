@@ -160,3 +160,19 @@ func TestProcessorThatHasRunNeverSaysNotApplied(t *testing.T) {
 		t.Errorf("an oversized result became %v", result.Err)
 	}
 }
+
+func TestADecidedBatchIsAppliedOnlyStraightAfterItsBasis(t *testing.T) {
+	b := newBench(t)
+	s := b.apply(Batch{}).Session
+	decided := func(sequence uint64, ruling, basis Ruling, want string) {
+		t.Helper()
+		decision := Decided(processors.Decision{Result: fmt.Append(nil, ruling.Serial)})
+		b.want(Batch{Session: s, Sequence: sequence, Floor: 1, Decided: ruling, Basis: basis}, decision, want)
+	}
+	decided(1, Ruling{2, 1}, Ruling{}, "1")
+	decided(1, Ruling{2, 2}, Ruling{2, 1}, "1") // a repeat, which was decided again
+	decided(2, Ruling{2, 3}, Ruling{2, 2}, "refused")
+	b.reload()
+	decided(2, Ruling{3, 1}, Ruling{}, "refused")
+	decided(2, Ruling{3, 2}, Ruling{2, 1}, "2")
+}

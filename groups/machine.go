@@ -81,6 +81,13 @@ func (m *machine) applyEntry(log *raft.Log, e entry) ([]Outcome, error) {
 	return outcomes, nil
 }
 
+func (m *machine) commit(index uint64) error {
+	if committer, ok := m.processor.(processors.Committer); ok && index > m.replayed {
+		return committer.Commit(index)
+	}
+	return nil
+}
+
 func (m *machine) checkVersion() error {
 	if m.ledger.version > m.known {
 		return fmt.Errorf("the group runs version %d of its definition, and this node has only version %d", m.ledger.version, m.known)
@@ -101,14 +108,16 @@ func (m *machine) applyCommand(view processors.Entry, e *entry, c *Command, skip
 	if err := m.stopped(); err != nil {
 		return Result{}, err
 	}
+	if c.Op == processors.DecisionOp {
+		return m.applyDecision(view, c.Data)
+	}
 	if c.Key != "" {
 		if result, settled := m.ledger.keys.recall(c, e.maxKeys); settled {
 			return result, nil
 		}
 	}
-	if c.Since > view.Version {
-		return Result{Err: processors.Unavailable.Errorf(
-			"%s needs version %d, and the group stays at version %d until all its members have it", c.Op, c.Since, view.Version)}, nil
+	if err := processors.CheckSince(c.Op, c.Since, view.Version); err != nil {
+		return Result{Err: err}, nil
 	}
 	data, err := []byte(nil), errSkipped
 	if !skipped {

@@ -30,6 +30,9 @@ type ReplicaConfig struct {
 	AfterFailure bool
 	// Notify gets the replica's events, in order.
 	Notify func(events.RaftEvent)
+	// Lead, if set, runs for each term in which the replica leads, once it can serve.
+	// Unlike the other callbacks, it has a goroutine to itself.
+	Lead func(Tenure)
 	// Stopped is called once, after the last event, with the reason.
 	Stopped func(error)
 }

@@ -19,6 +19,7 @@ const (
 type sessions struct {
 	lastID uint64 // ids are never reused
 	byID   map[uint64]*session
+	ruling Ruling // of the last decided batch that was applied
 }
 
 type session struct {
@@ -45,7 +46,7 @@ func (t *sessions) open(now time.Duration) uint64 {
 	return t.lastID
 }
 
-// apply calls run if b is new and in order.
+// apply calls run if b is new, in order, and not decided on an outdated basis.
 func (t *sessions) apply(b Batch, now time.Duration, run func([]Command) ([]Result, error)) (Outcome, error) {
 	if b.Session == 0 {
 		return Outcome{Verdict: Served, Session: t.open(now)}, nil
@@ -66,18 +67,21 @@ func (t *sessions) apply(b Batch, now time.Duration, run func([]Command) ([]Resu
 		return Outcome{Verdict: Refused, Reason: "a later batch has overtaken this one"}, nil
 	case b.After >= s.floor && b.After > s.last:
 		return Outcome{Verdict: Refused, Reason: "an earlier batch is missing"}, nil
+	case b.Decided != Ruling{} && b.Basis != t.ruling:
+		return Outcome{Verdict: Refused, Reason: "the batch was decided on top of one that was not applied"}, nil
 	}
 	results, err := run(b.Commands)
 	if err != nil {
 		return Outcome{}, err
 	}
-	s.last = b.Sequence
+	s.last, t.ruling = b.Sequence, cmp.Or(b.Decided, t.ruling)
 	s.receipts = append(s.receipts, receipt{b.Sequence, results})
-	return Outcome{Verdict: Served, Results: results}, nil
+	return Outcome{Verdict: Served, Results: results, Fresh: true}, nil
 }
 
 func (t *sessions) write(w *wire.Writer) {
 	w.Uint(t.lastID)
+	t.ruling.write(w)
 	w.Count(len(t.byID))
 	for _, id := range slices.Sorted(maps.Keys(t.byID)) {
 		s := t.byID[id]
@@ -94,7 +98,7 @@ func (t *sessions) write(w *wire.Writer) {
 }
 
 func (t *sessions) read(r *wire.Reader) {
-	t.lastID = r.Uint()
+	t.lastID, t.ruling = r.Uint(), readRuling(r)
 	for range r.Count() {
 		id := r.Uint()
 		s := &session{floor: r.Uint(), last: r.Uint(), seen: time.Duration(r.Int())}

@@ -66,7 +66,8 @@ func (r *Replica) takeSnapshots() error {
 	for {
 		// A large state is saved less often, so that saving it costs a fixed
 		// share of what logging does. The jitter keeps replicas out of step.
-		limit := max(config.SnapshotLogBytes, 2*s.latest.Load().Size)
+		latest := s.latest.Load()
+		limit := max(config.SnapshotLogBytes, 2*(latest.Size-latest.Linked))
 		s.limit.Store(limit + rand.Int64N(limit/4+1))
 		var answers chan<- snapshotAnswer
 		select {

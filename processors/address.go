@@ -27,3 +27,10 @@ func (a *address) group(shardKey string) (string, error) {
 	}
 	return a.groups[0], nil
 }
+
+func (a *address) shard(shard int) (string, error) {
+	if shard < 0 || shard >= len(a.groups) {
+		return "", Invalid.Errorf("%q has shards 0 to %d, and no shard %d", a.spec.Name, len(a.groups)-1, shard)
+	}
+	return a.groups[shard], nil
+}

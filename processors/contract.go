@@ -3,6 +3,7 @@ package processors
 import (
 	"time"
 
+	"github.com/troupe/troupe/internal/host"
 	"github.com/troupe/troupe/snapshots"
 )
 
@@ -22,6 +23,11 @@ type Replica struct {
 	Shard int
 	// Dir is the replica's own directory, for a [Durable] processor to create.
 	Dir string
+	// FS is the node's file system, which tests make fail. Nil stands for the real one.
+	FS host.FS
+	// Fail, if not nil, halts the replica. It may be called from any goroutine.
+	// An error that wraps snapshots.ErrDamaged has the replica refilled from its peers.
+	Fail func(error)
 }
 
 // Processor is one replica's state machine. Apply runs alone; queries run
@@ -61,6 +67,12 @@ type Durable interface {
 	// Flush makes durable all that was applied before it was called. It runs
 	// beside later commands, before the log is compacted.
 	Flush() error
+}
+
+// Committer is a Processor that is told when an entry ends, so that it can store
+// each as a whole. Any error halts the replica.
+type Committer interface {
+	Commit(index uint64) error
 }
 
 // Entry is all that a command may know of the world. Every replica sees the

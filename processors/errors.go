@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/troupe/troupe/internal/wire"
 )
 
 // Code says why a call failed, and so whether it took effect. A Code is also a
@@ -59,6 +61,31 @@ func (e *Error) Is(target error) bool {
 	}
 	text := clip(target.Error())
 	return e.Code == Rejected && (text == e.Message || text == e.Error() || slices.Contains(e.Reasons, text))
+}
+
+// Write appends the binary form of e, which may be nil.
+func (e *Error) Write(w *wire.Writer) {
+	if w.Bool(e != nil); e == nil {
+		return
+	}
+	w.Text(string(e.Code))
+	w.Text(e.Message)
+	w.Count(len(e.Reasons))
+	for _, reason := range e.Reasons {
+		w.Text(reason)
+	}
+}
+
+// ReadError reverses [Error.Write].
+func ReadError(r *wire.Reader) *Error {
+	if !r.Bool() {
+		return nil
+	}
+	err := &Error{Code: Code(r.Text()), Message: r.Text()}
+	for range r.Count() {
+		err.Reasons = append(err.Reasons, r.Text())
+	}
+	return err
 }
 
 // AsError returns the Error in err's chain, or else err's text under fallback.

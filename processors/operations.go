@@ -109,8 +109,8 @@ func declare[P, R any](d Definition, h *handle[P], operations map[string]Operati
 	if _, ok := operations[h.name]; ok {
 		return errDuplicate
 	}
-	if err := cmp.Or(checkMessage(reflect.TypeFor[P]()), checkMessage(reflect.TypeFor[R]())); err != nil {
-		return fmt.Errorf("JSON cannot carry %w", err)
+	if err := cmp.Or(CheckCarried[P](), CheckCarried[R]()); err != nil {
+		return err
 	}
 	op := Operation{Check: checkPayload[P], Canonical: canonicalizer[P]()}
 	if err := applyOptions(&op, options); err != nil {
@@ -125,9 +125,10 @@ func declare[P, R any](d Definition, h *handle[P], operations map[string]Operati
 
 // handle is what the callers of commands and of queries have in common.
 type handle[P any] struct {
-	name    string
-	address *address
-	voucher *voucher
+	name      string
+	address   *address
+	voucher   *voucher
+	forEntity bool
 	// mistake says why the operation is not part of its definition.
 	mistake error
 }
@@ -142,6 +143,31 @@ func (h *handle[P]) Group(shardKey string) (string, error) {
 		return "", h.mistake
 	}
 	return h.address.group(shardKey)
+}
+
+// Shard names the group of one shard.
+func (h *handle[P]) Shard(shard int) (string, error) {
+	if h.mistake != nil {
+		return "", h.mistake
+	}
+	return h.address.shard(shard)
+}
+
+// GroupOf names the group that holds an entity.
+func (h *handle[P]) GroupOf(entity string) (string, error) {
+	if h.mistake != nil {
+		return "", h.mistake
+	}
+	return h.address.shard(h.address.spec.ShardOf(entity))
+}
+
+// EntityType names the type of entity that the operation is for. It is empty
+// if the operation is for a group.
+func (h *handle[P]) EntityType() string {
+	if !h.forEntity {
+		return ""
+	}
+	return h.address.spec.Name
 }
 
 // Encode returns the bytes of a payload.

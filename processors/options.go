@@ -23,3 +23,11 @@ type CommandOption func(*Operation)
 // Since marks a command as new in a version of its definition. It is refused
 // until all the group's members have that version.
 func Since(version uint32) CommandOption { return func(op *Operation) { op.Since = version } }
+
+// CheckSince refuses a command that is newer than its group's active version.
+func CheckSince(op string, since, active uint32) *Error {
+	if since > active {
+		return Unavailable.Errorf("%s needs version %d, and the group stays at version %d until all its members have it", op, since, active)
+	}
+	return nil
+}

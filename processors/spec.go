@@ -40,6 +40,9 @@ type Spec struct {
 	KeyWindow time.Duration
 	// MaxKeys is the most idempotency keys that a group remembers at once.
 	MaxKeys int
+	// These are a [Host]'s, and zero for other processors. Package entity explains them.
+	MaxAwake                int
+	SleepAfter, GiveUpAfter time.Duration
 	// Commands and Queries list the operations by name.
 	Commands, Queries map[string]Operation
 }
@@ -54,6 +57,10 @@ type Operation struct {
 	// Canonical, if set, spells equal payloads alike, so that a repeat under an
 	// idempotency key is known however it was typed.
 	Canonical func(data []byte) ([]byte, error)
+	// ForEntity says that a call names an entity, and reaches the [Host] as an [Envelope].
+	ForEntity bool
+	// Internal keeps a command from all callers but a [Leader].
+	Internal bool
 
 	voucher *voucher // nil if even the typed handle's payloads need Check
 }
@@ -90,6 +97,9 @@ func (s Spec) check() error {
 			if err := CheckName("operation", name); err != nil {
 				return err
 			}
+			if name == DecisionOp {
+				return Invalid.Errorf("%s has an operation %s, a name that is kept for Troupe", s.Name, name)
+			}
 			if op.Since > s.Version {
 				return Invalid.Errorf("%s.%s dates from version %d, but the definition is at version %d", s.Name, name, op.Since, s.Version)
 			}
@@ -97,6 +107,9 @@ func (s Spec) check() error {
 	}
 	return nil
 }
+
+// HasEntities reports whether the definition's processors are Hosts.
+func (s Spec) HasEntities() bool { return s.MaxAwake > 0 }
 
 // Group is the name of one shard's group.
 func (s Spec) Group(shard int) string {

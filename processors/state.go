@@ -46,13 +46,28 @@ func unquoteRaw[Raw ~[]byte](dec *jsontext.Decoder, raw *Raw) error {
 	return err
 }
 
-func captureState[S any](state *S) (snapshots.Save, error) {
+// MarshalState encodes a state as the default snapshot does.
+func MarshalState[S any](state *S) ([]byte, error) {
 	if err := checkSharing(state); err != nil {
 		return nil, err
 	}
 	data, err := encode(state, stateCodec)
 	if err != nil {
 		return nil, fmt.Errorf("encode the state: %w", err)
+	}
+	return data, nil
+}
+
+// UnmarshalState reverses MarshalState.
+func UnmarshalState[S any](data []byte) (state S, err error) {
+	err = json.Unmarshal(data, &state, stateCodec)
+	return state, err
+}
+
+func captureState[S any](state *S) (snapshots.Save, error) {
+	data, err := MarshalState(state)
+	if err != nil {
+		return nil, err
 	}
 	return func(w *snapshots.Writer) error {
 		var paths []string

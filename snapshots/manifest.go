@@ -18,8 +18,8 @@ const (
 type Info struct {
 	// Index and Term are those of the last log entry that it covers.
 	Index, Term uint64
-	// Size is the number of bytes in all its files.
-	Size int64
+	// Size is the number of bytes in all its files, and Linked in those that were not copied.
+	Size, Linked int64
 }
 
 // File describes one of an operation's files.
@@ -68,7 +68,9 @@ func (d *digest) Write(p []byte) (int, error) {
 func (m *manifest) info() Info {
 	info := Info{Index: m.Index, Term: m.Term}
 	for _, e := range m.Files {
-		info.Size += e.Size
+		if info.Size += e.Size; e.Linked {
+			info.Linked += e.Size
+		}
 	}
 	return info
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/pprof"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -24,11 +25,14 @@ type Schedule struct {
 	// how goroutines interleave, so a failure may take several runs to recur.
 	Seed uint64
 	// Workloads must each have commands, which take no more than a few milliseconds.
-	Workloads []Workload
+	Workloads  []Workload
+	Invariants []Invariant
 	// Rounds is the least number of rounds, each of one to three faults. Zero means 8.
 	Rounds int
 	// Configure, if set, may change a node's configuration before each start.
 	Configure func(*troupe.Config)
+	// Started, if set, is given each node that has started.
+	Started func(*troupe.Node)
 }
 
 const (
@@ -44,7 +48,9 @@ type trial struct {
 	seed       uint64
 	random     *rand.Rand
 	subjects   []subject
-	groups     []string
+	invariants []Invariant
+	groups     []string // of the subjects
+	targets    []string // those, and the groups of the invariants
 	violations *violations
 	witness    *witness
 	clients    *clients
@@ -102,6 +108,7 @@ func Chaos(t testing.TB, s Schedule) {
 			r.settle()
 		})
 		r.checkReplicas()
+		r.checkInvariants()
 	})
 	r.checkLeaks()
 }
@@ -110,7 +117,7 @@ func newTrial(t testing.TB, s Schedule) *trial {
 	t.Helper()
 	r := &trial{seed: s.Seed, random: rand.New(rand.NewPCG(s.Seed, 0)), violations: &violations{}, timeouts: map[string]time.Duration{}, setAside: map[string]bool{}}
 	r.witness = newWitness(r.violations)
-	config := Config{Nodes: pick(r.random, 3, 3, 3, 4, maxNodes), Configure: func(c *troupe.Config) {
+	config := Config{Nodes: pick(r.random, 3, 3, 3, 4, maxNodes), Started: s.Started, Configure: func(c *troupe.Config) {
 		// Timers that disagree keep a deposed leader in the dark for longer.
 		c.ElectionTimeout = pick(r.random, 120*time.Millisecond, 120*time.Millisecond, 400*time.Millisecond)
 		c.SnapshotLogBytes = pick[int64](r.random, 4<<10, 16<<10, 256<<10)
@@ -127,10 +134,23 @@ func newTrial(t testing.TB, s Schedule) *trial {
 		if err != nil || w.Next == nil {
 			t.Fatal(cmp.Or(err, errors.New("the workload of "+spec.Name+" has no Next")))
 		}
+		if spec.HasEntities() {
+			t.Fatalf("%s is a type of entity, which takes an Invariant and not a Workload", spec.Name)
+		}
 		r.subjects = append(r.subjects, subject{w, spec})
 		config.Definitions = append(config.Definitions, witnessed{w.Definition, r.witness})
 		for shard := range spec.Shards {
 			r.groups = append(r.groups, spec.Group(shard))
+		}
+	}
+	r.invariants, r.targets = s.Invariants, slices.Clone(r.groups)
+	for _, invariant := range s.Invariants {
+		config.Definitions = append(config.Definitions, invariant.Definitions...)
+		for _, definition := range invariant.Definitions {
+			spec, _ := processors.Describe(definition) // A node refuses a bad one.
+			for shard := range spec.Shards {
+				r.targets = append(r.targets, spec.Group(shard))
+			}
 		}
 	}
 	r.Cluster = newCluster(t, config)
@@ -148,6 +168,7 @@ func (r *trial) underLoad(ctx context.Context, work func()) {
 		r.errands.Wait()
 	}()
 	r.clients.start(ctx, r.seed)
+	r.startActing(ctx)
 	work()
 }
 

@@ -33,6 +33,8 @@ type Config struct {
 	Definitions []processors.Definition
 	// Configure, if set, may change a node's configuration before each start.
 	Configure func(*troupe.Config)
+	// Started, if set, is given each node that has started.
+	Started func(*troupe.Node)
 }
 
 // Cluster is a set of nodes that is closed when its test ends. If the test has
@@ -178,6 +180,9 @@ func (c *Cluster) TryStart(id string, definitions ...processors.Definition) (*tr
 	if err != nil {
 		c.network.Detach(id)
 		return nil, err
+	}
+	if c.config.Started != nil {
+		c.config.Started(node)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -99,6 +99,11 @@ func (h *history) checkAnswers(p processors.Processor) {
 			h.violations.add("wrong result: %v of %s gave %v, and a replay gives %v", s, h.group, s.outcome, got)
 			return
 		}
+		if committer, ok := p.(processors.Committer); ok && (position+1 == len(steps) || steps[position+1].entry.Index != s.entry.Index) {
+			if err := committer.Commit(s.entry.Index); err != nil {
+				h.violations.add("wrong result: a replay of %s cannot commit %v: %v", h.group, s, err)
+			}
+		}
 	}
 }
 

@@ -48,6 +48,7 @@ func (r *drillReplica) play(steps int) {
 	for ; steps > 0 && !r.done(); steps-- {
 		step := r.steps[r.step+1]
 		r.applyEntry(step.commands)
+		r.commit()
 		if r.index() < r.replayed {
 			continue // The state is ahead of the log.
 		}
@@ -72,6 +73,13 @@ func (r *drillReplica) applyEntry(commands []Call) {
 	for _, command := range commands {
 		r.apply(entry, command)
 		entry.Position++
+	}
+}
+
+func (r *drillReplica) commit() {
+	if committer, ok := r.processor.(processors.Committer); ok && r.index() > r.replayed {
+		r.enter("Commit", causeHalt)
+		r.must(committer.Commit(r.index()))
 	}
 }
 

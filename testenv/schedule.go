@@ -68,7 +68,7 @@ func (r *trial) upTo(most time.Duration) time.Duration {
 
 // victim is a member, and more often than not the leader of some group.
 func (r *trial) victim() string {
-	id, group := pick(r.random, r.members...), pick(r.random, r.groups...)
+	id, group := pick(r.random, r.members...), pick(r.random, r.targets...)
 	if r.random.IntN(3) > 0 {
 		for _, node := range r.Nodes() {
 			if node.IsLeader(group) {
@@ -243,6 +243,10 @@ func (r *trial) destroy() {
 		return
 	}
 	id, what := r.victim(), pick(r.random, "", "wal", "wal", "snapshots", "snapshots", "raft.db")
+	if what == "snapshots" && len(r.invariants) > 0 {
+		// A journal shares its tables with its snapshots, and might meet the damage only after later harm to others.
+		what += "/" + pick(r.random, r.groups...) + "/"
+	}
 	r.kills++
 	if r.harmed = id; what == "" || what == "raft.db" {
 		r.Stop(id) // Damage to a file that is mapped into memory could crash the test.
@@ -297,7 +301,7 @@ func (r *trial) moveLeaders(to string) {
 
 // setMembers may leave a group with few voters, or give it back to the balancer.
 func (r *trial) setMembers() {
-	ids, group := r.some(maxNodes), pick(r.random, r.groups...)
+	ids, group := r.some(maxNodes), pick(r.random, r.targets...)
 	voters := ids[len(ids)-min(len(ids), pick(r.random, 0, 1, 2, 3, 3, 3, maxNodes)):]
 	learners := ids[:min(len(ids)-len(voters), len(voters), r.random.IntN(2))]
 	r.maintain(fmt.Sprintf("give %s the voters %v and the learners %v", group, voters, learners), func(ctx context.Context, node *troupe.Node) error {

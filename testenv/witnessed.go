@@ -75,6 +75,14 @@ type informant struct {
 	position int
 }
 
+// Commit implements processors.Committer.
+func (p *informant) Commit(index uint64) error {
+	if committer, ok := p.inner.(processors.Committer); ok {
+		return committer.Commit(index)
+	}
+	return nil
+}
+
 func (p *informant) report(s step, err error) {
 	if !s.entry.Replayed && !errors.Is(err, processors.ErrHalt) {
 		p.position++

@@ -14,18 +14,21 @@ import (
 
 // call is what write and read have in common.
 type call struct {
-	Group   string        `arg:"" help:"The group, such as kv."`
+	Group   string        `arg:"" help:"The group, such as kv, or the type of an entity."`
 	Op      string        `arg:"" help:"The operation."`
 	Payload string        `arg:"" name:"json" optional:"" help:"The payload, or - to read it from standard input."`
+	Entity  string        `env:"-" placeholder:"ID" help:"The entity that the call is for."`
 	Timeout time.Duration `placeholder:"DURATION" default:"${call_timeout}" help:"How long the call may take. Default: ${default}"`
 }
 
-// Key and Consistency have no variables: one that was left set would change
+// Only Timeout has a variable: any other that was left set would change
 // the meaning of every later call.
 
 type writeCommand struct {
-	Call call    `embed:""`
-	Key  *string `env:"-" help:"An idempotency key. A repeat of the write under it gets the first result."`
+	Call        call    `embed:""`
+	Key         *string `env:"-" help:"An idempotency key. A repeat of the write under it gets the first result."`
+	Expect      *uint64 `env:"-" placeholder:"VERSION" help:"Reject the command unless the entity is at this version."`
+	Correlation string  `env:"-" placeholder:"ID" help:"An id to store with the events that come of the command."`
 }
 
 type readCommand struct {
@@ -45,7 +48,10 @@ func (c *writeCommand) Run(ctx context.Context, p Program, client *httpapi.Clien
 	if err != nil {
 		return err
 	}
-	write := &actors.Write{Group: c.Call.Group, Op: c.Call.Op, Data: data, Timeout: c.Call.Timeout}
+	write := &actors.Write{
+		Group: c.Call.Group, Op: c.Call.Op, Data: data, Timeout: c.Call.Timeout,
+		Entity: c.Call.Entity, Expected: c.Expect, Correlation: c.Correlation,
+	}
 	if c.Key != nil {
 		write.Key = *c.Key
 	}
@@ -65,7 +71,7 @@ func (c *readCommand) Run(ctx context.Context, p Program, client *httpapi.Client
 	if err != nil {
 		return err
 	}
-	result, err := client.Read(ctx, &actors.Read{Group: c.Call.Group, Op: c.Call.Op, Data: data, Timeout: c.Call.Timeout, Consistency: c.Consistency})
+	result, err := client.Read(ctx, &actors.Read{Group: c.Call.Group, Op: c.Call.Op, Data: data, Entity: c.Call.Entity, Timeout: c.Call.Timeout, Consistency: c.Consistency})
 	if err != nil {
 		return err
 	}

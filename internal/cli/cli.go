@@ -33,7 +33,9 @@ const (
 type Program struct {
 	Name string
 	// Definitions are hosted beside kv.
-	Definitions    []processors.Definition
+	Definitions []processors.Definition
+	// Started, if set, is given the node that serve has opened.
+	Started        func(*troupe.Node) error
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 }

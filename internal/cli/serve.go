@@ -45,7 +45,7 @@ type serveCommand struct {
 func (c *serveCommand) Run(ctx context.Context, p Program) error {
 	logger := c.Log.logger(p.Stderr)
 	s := &service{logger: logger}
-	if err := s.start(ctx, c, p.Definitions); err != nil {
+	if err := s.start(ctx, c, p); err != nil {
 		_ = s.stop() // The failure to start says more.
 		if errors.Is(err, context.Cause(ctx)) {
 			return nil // It was told to stop before it had started.

@@ -15,7 +15,6 @@ import (
 	"github.com/troupe/troupe/bridge/embedded"
 	"github.com/troupe/troupe/internal/host"
 	"github.com/troupe/troupe/internal/httpapi"
-	"github.com/troupe/troupe/processors"
 	"github.com/troupe/troupe/processors/kv"
 )
 
@@ -36,7 +35,7 @@ type service struct {
 }
 
 // start takes the ports first, so that a bad one leaves the data directory alone.
-func (s *service) start(ctx context.Context, c *serveCommand, definitions []processors.Definition) (err error) {
+func (s *service) start(ctx context.Context, c *serveCommand, p Program) (err error) {
 	link := bridge.Config{URL: c.NATS, Logger: s.logger}
 	if err := link.Check(); err != nil && c.NATS != "" {
 		return fmt.Errorf("--nats: %w", err)
@@ -56,11 +55,17 @@ func (s *service) start(ctx context.Context, c *serveCommand, definitions []proc
 		return err
 	}
 
+	definitions := p.Definitions
 	if !slices.Contains(definitions, kv.Definition) {
 		definitions = append(slices.Clip(definitions), kv.Definition)
 	}
 	if s.node, err = troupe.Open(ctx, c.nodeConfig(s.logger), definitions...); err != nil {
 		return err
+	}
+	if p.Started != nil {
+		if err := p.Started(s.node); err != nil {
+			return err
+		}
 	}
 	addresses := []slog.Attr{slog.String("node", s.node.ID()), slog.String("data", c.Data), slog.String("http", httpPort.Addr().String())}
 	if peerPort := s.node.Addr(); peerPort != nil {

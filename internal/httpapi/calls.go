@@ -20,6 +20,7 @@ func (a api) write(w http.ResponseWriter, r *http.Request, p params) error {
 	}
 	result, err := a.node.Write(r.Context(), &actors.Write{
 		Group: r.PathValue("group"), Op: r.PathValue("op"), Data: data, Key: key, Timeout: p.timeout,
+		Entity: p.entity, Expected: p.expected, Correlation: p.correlation,
 	})
 	if err != nil {
 		return err
@@ -34,7 +35,7 @@ func (a api) read(w http.ResponseWriter, r *http.Request, p params) error {
 		return err
 	}
 	result, err := a.node.Read(r.Context(), &actors.Read{
-		Group: r.PathValue("group"), Op: r.PathValue("op"), Data: data, Consistency: p.consistency, Timeout: p.timeout,
+		Group: r.PathValue("group"), Op: r.PathValue("op"), Data: data, Entity: p.entity, Consistency: p.consistency, Timeout: p.timeout,
 	})
 	if err != nil {
 		return err

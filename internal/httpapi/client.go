@@ -51,7 +51,7 @@ func NewClient(server string) (*Client, error) {
 
 // Write runs a command.
 func (c *Client) Write(ctx context.Context, w *actors.Write) ([]byte, error) {
-	r, err := c.callRequest(w.Group, "write", w.Op, w.Data, params{timeout: w.Timeout})
+	r, err := c.callRequest(w.Group, "write", w.Op, w.Data, params{timeout: w.Timeout, entity: w.Entity, expected: w.Expected, correlation: w.Correlation})
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +77,7 @@ func (c *Client) submit(ctx context.Context, r *http.Request, timeout time.Durat
 
 // Read runs a query.
 func (c *Client) Read(ctx context.Context, q *actors.Read) ([]byte, error) {
-	r, err := c.callRequest(q.Group, "read", q.Op, q.Data, params{timeout: q.Timeout, consistency: q.Consistency})
+	r, err := c.callRequest(q.Group, "read", q.Op, q.Data, params{timeout: q.Timeout, consistency: q.Consistency, entity: q.Entity})
 	if err != nil {
 		return nil, err
 	}

@@ -3,16 +3,20 @@ package httpapi
 import (
 	"net/url"
 	"slices"
+	"strconv"
 	"time"
 
+	"github.com/troupe/troupe/actors"
 	"github.com/troupe/troupe/groups"
 	"github.com/troupe/troupe/processors"
 )
 
 // params is a request's query string.
 type params struct {
-	timeout     time.Duration
-	consistency groups.Consistency
+	timeout             time.Duration
+	consistency         groups.Consistency
+	entity, correlation string
+	expected            *uint64
 }
 
 // parseParams refuses what it does not know, since a misspelt option would
@@ -39,6 +43,12 @@ func parseParams(query string, known []string) (p params, err error) {
 			return p, processors.Invalid.Errorf("the timeout is %.80q; it must be a positive duration, such as 500ms or 2s", text)
 		}
 	}
+	if values.Has(expectParam) {
+		if p.expected, err = actors.ParseExpected(values.Get(expectParam)); err != nil {
+			return p, err
+		}
+	}
+	p.entity, p.correlation = values.Get(entityParam), values.Get(correlationParam)
 	p.consistency = groups.Consistency(values.Get(consistencyParam))
 	return p, nil
 }
@@ -48,8 +58,13 @@ func (p params) encode() string {
 	if p.timeout != 0 {
 		values.Set(timeoutParam, p.timeout.String())
 	}
-	if p.consistency != "" {
-		values.Set(consistencyParam, string(p.consistency))
+	if p.expected != nil {
+		values.Set(expectParam, strconv.FormatUint(*p.expected, 10))
+	}
+	for name, value := range map[string]string{consistencyParam: string(p.consistency), entityParam: p.entity, correlationParam: p.correlation} {
+		if value != "" {
+			values.Set(name, value)
+		}
 	}
 	return values.Encode()
 }

@@ -23,6 +23,9 @@ const (
 	keyHeader        = "Idempotency-Key"
 	timeoutParam     = "timeout"
 	consistencyParam = "consistency"
+	entityParam      = "entity"
+	expectParam      = "expect"
+	correlationParam = "correlation"
 )
 
 type api struct {
@@ -43,8 +46,8 @@ func (a api) routes() http.Handler {
 
 	// The patterns name no methods, or the mux would refuse a wrong one in plain text.
 	mux := http.NewServeMux()
-	mux.Handle(groupsPath+"/{group}/write/{op}", route{post, []string{timeoutParam}, a.write})
-	mux.Handle(groupsPath+"/{group}/read/{op}", route{post, []string{consistencyParam, timeoutParam}, a.read})
+	mux.Handle(groupsPath+"/{group}/write/{op}", route{post, []string{timeoutParam, entityParam, expectParam, correlationParam}, a.write})
+	mux.Handle(groupsPath+"/{group}/read/{op}", route{post, []string{consistencyParam, timeoutParam, entityParam}, a.read})
 	mux.Handle(groupsPath, route{get, nil, a.groups})
 	mux.Handle(eventsPath, route{[]string{http.MethodGet}, nil, a.events})
 	mux.Handle(backupPath, route{post, nil, a.backup})

@@ -10,17 +10,29 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"github.com/troupe/troupe"
 	"github.com/troupe/troupe/internal/cli"
 	"github.com/troupe/troupe/processors"
 )
 
 // Main runs the command that the process was given, and exits. Its serve command
 // hosts the definitions, and always kv.
-func Main(definitions ...processors.Definition) {
+func Main(definitions ...processors.Definition) { Program{Definitions: definitions}.Main() }
+
+// Program is a binary that does more than host definitions.
+type Program struct {
+	Definitions []processors.Definition
+	// Started, if set, is given the node that serve has opened: the place to start
+	// projections. It must not block. Its error ends the program.
+	Started func(*troupe.Node) error
+}
+
+// Main is the function [Main] for p.
+func (p Program) Main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
 	program := cli.Program{
-		Name: filepath.Base(os.Args[0]), Definitions: definitions,
+		Name: filepath.Base(os.Args[0]), Definitions: p.Definitions, Started: p.Started,
 		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
 	}
 	os.Exit(program.Run(ctx, os.Args[1:]))

@@ -1,0 +1,56 @@
+package processors
+
+import (
+	"fmt"
+	"reflect"
+)
+
+// This file lends the typed layer to a Definition that is not a Def.
+
+// DeclareCommand lists a command in spec, whose name and shards must be final.
+// It returns a handle even if it fails, and every call by that handle fails too.
+func DeclareCommand[C, R any](spec *Spec, op string, options ...CommandOption) (*CommandOp[C, R], error) {
+	c := &CommandOp[C, R]{handle[C]{name: op}}
+	return c, declareIn[C, R](spec, "command", &c.handle, spec.Commands, options)
+}
+
+// DeclareQuery is DeclareCommand for a query.
+func DeclareQuery[Q, R any](spec *Spec, op string, options ...CommandOption) (*QueryOp[Q, R], error) {
+	q := &QueryOp[Q, R]{handle[Q]{name: op}}
+	return q, declareIn[Q, R](spec, "query", &q.handle, spec.Queries, options)
+}
+
+func declareIn[P, R any](spec *Spec, kind string, h *handle[P], operations map[string]Operation, options []CommandOption) error {
+	if err := declare[P, R](nil, h, operations, options); err != nil {
+		h.mistake = Invalid.Errorf("definition %q: %s %q: %v", spec.Name, kind, h.name, err)
+		return h.mistake
+	}
+	h.address = new(newAddress(spec.Name, spec.Shards))
+	h.forEntity = operations[h.name].ForEntity
+	return nil
+}
+
+// Marshal encodes a payload or a result.
+func Marshal[T any](value T) ([]byte, error) { return encode(&value, codec) }
+
+// Unmarshal reverses Marshal.
+func Unmarshal[T any](data []byte) (T, error) { return decode[T](data) }
+
+// UnmarshalPayload decodes what a caller has sent, and validates it. Its error is Invalid.
+func UnmarshalPayload[P any](data []byte) (P, error) { return vetPayload[P](data) }
+
+// CheckStored refuses a type whose values might not come back from JSON exactly.
+func CheckStored[T any]() error {
+	if err := checkState(reflect.TypeFor[T]()); err != nil {
+		return fmt.Errorf("JSON cannot hold %w", err)
+	}
+	return nil
+}
+
+// CheckCarried is CheckStored for a value that may come back with nil in place of empty.
+func CheckCarried[T any]() error {
+	if err := checkMessage(reflect.TypeFor[T]()); err != nil {
+		return fmt.Errorf("JSON cannot carry %w", err)
+	}
+	return nil
+}
