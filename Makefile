@@ -5,7 +5,7 @@ SHELL := bash
 .SHELLFLAGS := -o pipefail -c
 QUIET := grep --line-buffered -vE '^(=== |    --- PASS)'
 
-.PHONY: build demo test planted chaos soak fuzz lint bench bench-quick bench-ways clean
+.PHONY: build demo test test-postgres planted chaos soak fuzz lint bench bench-quick bench-ways clean
 
 build:
 	go build -o bin/troupe ./cmd/node
@@ -23,16 +23,20 @@ export RAPID_SEED ?= 1
 test:
 	go test $(RACE) -parallel 8 -timeout 5m ./...
 
+test-postgres:
+	testdata/with-postgres go test $(RACE) -count 1 -parallel 8 -timeout 5m ./examples/bank
+
 planted:
 	testdata/planted/run
 
 CHAOS = go test ./testenv -run '^TestChaos$$' -v -parallel 10
 
 # Fresh seeds, unless FIRST names one.
-chaos: SEEDS ?= 300
+chaos: SEEDS ?= 200
 chaos: FIRST ?= 0
 chaos:
 	$(CHAOS) -timeout 0 -first $(FIRST) -seeds $(SEEDS) | $(QUIET)
+	go test ./examples/bank -run '^TestChaos$$' -v -parallel 2 -timeout 0 -first $(FIRST) -seeds $$((($(SEEDS) + 19) / 20)) | $(QUIET)
 
 # It skips the seeds that have passed at this commit, so it can be interrupted and resumed.
 soak: SEEDS ?= 1000

@@ -1,0 +1,136 @@
+// Package relay copies the feed of a type of entity to NATS JetStream, in order,
+// with no gap and no duplicate:
+//
+//	projections.Start(node, accounts.Journal, "relay", relay.Sink{JetStream: js, Prefix: "bank"})
+//
+// Each shard has a stream to itself, in which an event's sequence is its offset in
+// the feed. The server takes an event only straight after the one before it.
+package relay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/troupe/troupe/processors"
+	"github.com/troupe/troupe/processors/entity"
+	"github.com/troupe/troupe/projections"
+)
+
+const (
+	// window is the most events of one shard that await their acknowledgement.
+	window  = 128
+	timeout = 5 * time.Second
+)
+
+// Sink is a projections.Sink. Nothing else may publish to its streams.
+type Sink struct {
+	JetStream jetstream.JetStream
+	// Prefix starts each name: group G has the stream PREFIX-G, on the subject PREFIX.G.
+	Prefix string
+	// Stream has the settings, such as Replicas, for a stream that does not exist yet.
+	Stream jetstream.StreamConfig
+}
+
+// StreamName is the stream of a shard's group.
+func (s Sink) StreamName(group string) string { return s.Prefix + "-" + group }
+
+// Subject carries the events of a shard's group, each an entity.Record in JSON.
+func (s Sink) Subject(group string) string { return s.Prefix + "." + group }
+
+// Resume implements projections.Sink. A rebuild sends nothing again, unless the stream has been deleted.
+func (s Sink) Resume(ctx context.Context, c projections.Cursor) (entity.Position, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	stream, err := s.open(ctx, c.Group)
+	if err != nil {
+		return entity.Position{}, err
+	}
+	last := stream.CachedInfo().State.LastSeq
+	if last == 0 {
+		return entity.Position{}, nil
+	}
+	message, err := stream.GetMsg(ctx, last)
+	switch removed := errors.Is(err, jetstream.ErrMsgNotFound); { // by the stream's limits
+	case removed && c.Position.Offset == last:
+		return c.Position, nil
+	case removed:
+		return entity.Position{Offset: last}, nil
+	case err != nil:
+		return entity.Position{}, err
+	}
+	record, err := processors.Unmarshal[entity.Record](message.Data)
+	if err != nil || record.Position.Offset != last {
+		return entity.Position{}, fmt.Errorf("message %d of stream %s is not from this relay", last, s.StreamName(c.Group))
+	}
+	return record.Position, nil
+}
+
+func (s Sink) open(ctx context.Context, group string) (jetstream.Stream, error) {
+	if err := processors.CheckName("prefix", s.Prefix); err != nil {
+		return nil, err
+	}
+	stream, err := s.JetStream.Stream(ctx, s.StreamName(group))
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		config := s.Stream
+		config.Name, config.Subjects = s.StreamName(group), []string{s.Subject(group)}
+		return s.JetStream.CreateStream(ctx, config)
+	}
+	return stream, err
+}
+
+// Apply implements projections.Sink.
+func (s Sink) Apply(ctx context.Context, c projections.Cursor, records []entity.Record) error {
+	for part := range slices.Chunk(records, window) {
+		if err := s.publish(ctx, c.Group, part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// publish does without PublishAsync, which by default never lets go of a message whose answer is lost.
+func (s Sink) publish(ctx context.Context, group string, records []entity.Record) error {
+	connection := s.JetStream.Conn()
+	acknowledgements, err := connection.SubscribeSync(connection.NewInbox())
+	if err != nil {
+		return err
+	}
+	defer acknowledgements.Unsubscribe() //nolint:errcheck // It fails only with the connection.
+	for _, record := range records {
+		message := &nats.Msg{Subject: s.Subject(group), Reply: acknowledgements.Subject, Header: nats.Header{
+			jetstream.ExpectedStreamHeader:  {s.StreamName(group)},
+			jetstream.ExpectedLastSeqHeader: {strconv.FormatUint(record.Position.Offset-1, 10)},
+		}}
+		if message.Data, err = processors.Marshal(record); err == nil {
+			err = connection.PublishMsg(message)
+		}
+		if err != nil {
+			return fmt.Errorf("version %d of %q: %w", record.Version, record.Entity, err)
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	for range records {
+		reply, err := acknowledgements.NextMsgWithContext(ctx)
+		if err != nil {
+			return fmt.Errorf("stream %s has not answered: %w", s.StreamName(group), err)
+		}
+		var acknowledgement struct {
+			Error *jetstream.APIError `json:"error"`
+		}
+		if err := json.Unmarshal(reply.Data, &acknowledgement); err != nil {
+			return err
+		} else if acknowledgement.Error != nil {
+			return acknowledgement.Error
+		}
+	}
+	return nil
+}

@@ -1,0 +1,114 @@
+package projections_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"github.com/troupe/troupe"
+	"github.com/troupe/troupe/processors"
+	"github.com/troupe/troupe/processors/entity"
+	"github.com/troupe/troupe/projections"
+	"github.com/troupe/troupe/testenv"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+var (
+	clocks = entity.Define[int]("clock", processors.Shards(1))
+	ticked = entity.Event(clocks, "ticked", func(n int, _ struct{}) int { return n + 1 })
+	tick   = entity.Command(clocks, "tick", func(int, entity.Context, struct{}) (entity.Effect, error) { return ticked.Emit(struct{}{}), nil })
+)
+
+// recorder notes each version that it takes, as "generation:version".
+type recorder struct {
+	broken atomic.Bool
+	mu     sync.Mutex
+	seen   []string
+}
+
+func (r *recorder) take(_ context.Context, c projections.Cursor, records []entity.Record) error {
+	if r.broken.Load() {
+		panic("out of order")
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, record := range records {
+		r.seen = append(r.seen, fmt.Sprint(c.Generation, ":", record.Version))
+	}
+	return nil
+}
+
+func (r *recorder) await(t *testing.T, want string) {
+	t.Helper()
+	testenv.Eventually(t, func() error {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		var firsts []string
+		for _, seen := range r.seen { // A record may come again, but none may come early.
+			if !slices.Contains(firsts, seen) {
+				firsts = append(firsts, seen)
+			}
+		}
+		if got := strings.Join(firsts, " "); got != want {
+			return fmt.Errorf("got %s, want %s", got, want)
+		}
+		return nil
+	})
+}
+
+func TestProjectionRetriesMovesAndRebuilds(t *testing.T) {
+	r, started := &recorder{}, map[string]*projections.Projection{}
+	c := testenv.Start(t, testenv.Config{Definitions: []processors.Definition{clocks}, Started: func(node *troupe.Node) {
+		p, err := projections.Start(node, clocks.Journal, "recorder", projections.Func(r.take))
+		if started[node.ID()] = p; err != nil {
+			t.Fatal(err)
+		}
+	}})
+	advance := func() {
+		if _, err := troupe.Write(t.Context(), c.Nodes()[0], tick, struct{}{}, troupe.Entity("a")); err != nil {
+			t.Fatal(err)
+		}
+	}
+	awaitProgress := func(lag uint64, failure string) {
+		testenv.Eventually(t, func() error {
+			all, err := started[c.Leader("clock").ID()].Progress(t.Context())
+			if err == nil && (all[0].Lag != lag || fmt.Sprint(all[0].Err) != failure) {
+				return fmt.Errorf("%+v", all[0])
+			}
+			return err
+		})
+	}
+	advance()
+	awaitProgress(0, "<nil>")
+	r.broken.Store(true)
+	advance()
+	advance()
+	awaitProgress(2, "the sink panicked: out of order")
+	r.await(t, "0:1")
+
+	c.Crash(c.Leader("clock").ID())
+	r.broken.Store(false)
+	r.await(t, "0:1 0:2 0:3")
+	if err := started[c.Follower("clock").ID()].Rebuild(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	r.await(t, "0:1 0:2 0:3 1:1 1:2 1:3")
+	awaitProgress(0, "<nil>")
+}
+
+func TestStartRefusesWhatCouldNeverRun(t *testing.T) {
+	node := testenv.Start(t, testenv.Config{Nodes: 1}).Node("n1")
+	for name, code := range map[string]processors.Code{"a b": processors.Invalid, "unregistered": processors.NotFound} {
+		if _, err := projections.Start(node, clocks.Journal, name, projections.Func(nil)); !errors.Is(err, code) {
+			t.Errorf("%q: got %v, want %v", name, err, code)
+		}
+	}
+}
