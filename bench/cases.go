@@ -15,7 +15,7 @@ func allTrials() []trial { return slices.Concat(targetTrials(), extraTrials(), w
 func targetTrials() []trial {
 	return slices.Concat(coreTrials(), []trial{
 		readAfterWriteTrial(), followerWriteTrial(), routerTrial(256), routerTrial(2048),
-		processesTrial(), slowLinkTrial(), failoverTrial(), idleTrial(), soakTrial(),
+		processesTrial(), slowLinkTrial(), failoverTrial(), idleTrial(), soakTrial(), hotEntityTrial(),
 	})
 }
 
@@ -38,6 +38,7 @@ func coreTrials() []trial {
 			entrants: enter(usualLoad(1, 256), followerReads, troupeAlone, dragonboats, etcd),
 			targets:  []target{versus("linearizable reads/s on a follower", rate, troupeSystem, dragonboatSystem, 4)},
 		},
+		manyEntitiesTrial(),
 	}
 }
 

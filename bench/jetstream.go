@@ -19,28 +19,35 @@ const (
 	streamName = "KV_" + bucketName
 )
 
-// startJetStream has three replicas of a bucket, each of which syncs every write.
+// startJetStream has a bucket: what CreateKeyValue makes, less the direct reads, which may miss a write.
 func startJetStream(dir string, _ load) (c cluster, err error) {
-	routes, err := reserveAddresses()
-	if err != nil {
-		return c, err
-	}
-	var servers [replicas]jetstream.JetStream
-	err = together(replicas, func(node int) (err error) {
-		servers[node], err = openJetStream(dir, node, routes)
-		return err
+	servers, leader, err := startStream(dir, jetstream.StreamConfig{
+		Name: streamName, Subjects: []string{"$KV." + bucketName + ".>"},
+		MaxMsgsPerSubject: 1, Discard: jetstream.DiscardNew, AllowRollup: true, DenyDelete: true,
 	})
-	var leader int
-	if err == nil {
-		err = await(func() (err error) {
-			leader, err = createBucket(servers[0])
-			return err
-		})
-	}
 	for i := 0; i < replicas && err == nil; i++ {
 		c[i], err = bucketClient(servers[(leader+i)%replicas])
 	}
 	return c, err
+}
+
+// startStream has three replicas of a stream, each of which syncs every write.
+func startStream(dir string, config jetstream.StreamConfig) (servers [replicas]jetstream.JetStream, leader int, err error) {
+	routes, err := reserveAddresses()
+	if err != nil {
+		return servers, 0, err
+	}
+	err = together(replicas, func(node int) (err error) {
+		servers[node], err = openJetStream(dir, node, routes)
+		return err
+	})
+	if config.Replicas, config.Storage = replicas, jetstream.FileStorage; err == nil {
+		err = await(func() (err error) {
+			leader, err = createStream(servers[0], config)
+			return err
+		})
+	}
+	return servers, leader, err
 }
 
 func openJetStream(dir string, node int, routes [replicas]string) (jetstream.JetStream, error) {
@@ -63,15 +70,11 @@ func openJetStream(dir string, node int, routes [replicas]string) (jetstream.Jet
 	return jetstream.New(connection, jetstream.WithDefaultTimeout(callTimeout))
 }
 
-// createBucket returns the node that leads it.
-func createBucket(js jetstream.JetStream) (leader int, err error) {
+// createStream returns the node that leads it.
+func createStream(js jetstream.JetStream, config jetstream.StreamConfig) (leader int, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 250*time.Millisecond) // Servers with no leader yet are silent.
 	defer cancel()
-	// This is what CreateKeyValue makes, less the direct reads, which may miss a write.
-	stream, err := js.CreateStream(ctx, jetstream.StreamConfig{
-		Name: streamName, Subjects: []string{"$KV." + bucketName + ".>"}, Replicas: replicas, Storage: jetstream.FileStorage,
-		MaxMsgsPerSubject: 1, Discard: jetstream.DiscardNew, AllowRollup: true, DenyDelete: true,
-	})
+	stream, err := js.CreateStream(ctx, config)
 	if err != nil {
 		return 0, err
 	}

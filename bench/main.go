@@ -21,7 +21,7 @@ import (
 )
 
 var (
-	quick   = flag.Bool("quick", false, "compare writes, latency and reads with Dragonboat, and print a JSON line for each case")
+	quick   = flag.Bool("quick", false, "compare writes, latency and reads with Dragonboat and entities with JetStream, and print a JSON line for each case")
 	ways    = flag.Bool("ways", false, "time every way in to a node")
 	all     = flag.Bool("all", false, "run the extra cases too")
 	only    = flag.String("only", "", "run the cases, extra ones included, that match this `regexp`")
@@ -49,7 +49,7 @@ func main() {
 // dispatch tells a user's command from those by which this program runs itself.
 func dispatch() error {
 	if flag.Parse(); *quick {
-		*duration, *systems = 400*time.Millisecond, troupeSystem+","+dragonboatSystem
+		*duration, *systems = 400*time.Millisecond, troupeSystem+","+dragonboatSystem+","+jetStreamSystem
 		flag.Parse() // What the user gave beats these defaults.
 	}
 	switch flag.Arg(0) {

@@ -28,6 +28,11 @@ type entrant struct {
 	run func(dir string) (sample, error)
 }
 
+// judges reports whether a target is about the named entrant.
+func (t trial) judges(name string) bool {
+	return slices.ContainsFunc(t.targets, func(t target) bool { return name == t.ours.entrant || name == t.theirs.entrant })
+}
+
 func (e entrant) wanted() bool { return slices.Contains(strings.Split(*systems, ","), e.system) }
 
 // series is the runs of one entrant at one GOMAXPROCS.
@@ -70,7 +75,7 @@ func (t trial) hold(ctx context.Context) (result, error) {
 
 func (t trial) newSeries(procs int, once bool) (all []*series) {
 	for index, e := range t.entrants {
-		if e.wanted() && e.once == once {
+		if e.wanted() && e.once == once && (!*quick || t.judges(e.name)) {
 			all = append(all, &series{entrant: e, index: index, procs: procs})
 		}
 	}
@@ -141,8 +146,7 @@ func (r result) outclassed(s *series) bool {
 			ahead++
 		}
 	}
-	judged := slices.ContainsFunc(r.targets, func(t target) bool { return s.name == t.ours.entrant || s.name == t.theirs.entrant })
-	return !judged && ahead >= 1 || *quick && ahead >= 2
+	return !r.judges(s.name) && ahead >= 1 || *quick && ahead >= 2
 }
 
 // finalists are the best series of each name.
