@@ -78,11 +78,12 @@ func groupProps(rt *Runtime, l *lane, definition processors.Definition, shard in
 func (g *groupActor) Receive(ctx actor.Context) {
 	switch m := ctx.Message().(type) {
 	case *propose:
-		if g.replica == nil {
+		switch {
+		case g.replica == nil:
 			m.done(groups.Refusal(g.halted()))
-		} else if g.lane.spec.HasEntities() && len(m.batch.Commands) > 0 {
+		case g.lane.spec.HasEntities() && len(m.batch.Commands) > 0:
 			g.lane.desk.Load().submit(m)
-		} else {
+		default:
 			g.replica.Propose(m.batch, m.done)
 		}
 	case *query:

@@ -117,7 +117,7 @@ func (m *machine) applyCommand(view processors.Entry, e *entry, c *Command, skip
 		}
 	}
 	if err := processors.CheckSince(c.Op, c.Since, view.Version); err != nil {
-		return Result{Err: err}, nil
+		return Result{Err: err}, nil //nolint:nilerr // It is the command's result, and halts nothing.
 	}
 	data, err := []byte(nil), errSkipped
 	if !skipped {

@@ -87,7 +87,7 @@ func Start(node *troupe.Node, journal *entity.Journal, name string, sink Sink) (
 	news := node.Subscribe(ctx)
 	p.running.Go(func() {
 		defer stop()
-		for range news { //nolint:revive // The channel closes with the node.
+		for range news { // The channel closes with the node.
 		}
 	})
 	return p, nil

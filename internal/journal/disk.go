@@ -104,7 +104,7 @@ func (d *disk) List(dir string) (names []string, err error) {
 		names = append(names, entry.Name())
 	}
 	if err = d.lookUp(err); d.err() != nil {
-		return nil, nil
+		return nil, nil //nolint:nilerr // The disk has reported it.
 	}
 	return names, err
 }

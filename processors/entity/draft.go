@@ -217,8 +217,8 @@ func (d *draft[S]) get(key []byte) ([]byte, error) {
 
 // put writes a record that get may be asked for. Only its last value is logged.
 func (d *draft[S]) put(key, value []byte) {
-	others := slices.DeleteFunc(slices.Clone(d.records), func(r record) bool { return r.key == string(key) })
-	d.records = append(others, record{string(key), value})
+	d.records = slices.DeleteFunc(slices.Clone(d.records), func(r record) bool { return r.key == string(key) })
+	d.records = append(d.records, record{string(key), value})
 }
 
 func (d *draft[S]) push(queue string, item []byte) { d.change(pushChange, []byte(queue), item) }

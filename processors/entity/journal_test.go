@@ -40,11 +40,11 @@ func TestHistoryAndStateAsOf(t *testing.T) {
 	equal(s, "past the last", read(s, s.History, entity.HistoryRequest{After: 1<<64 - 1}, a).Records, []entity.Record{})
 }
 
-// feed reads a whole feed as "entity:data", in small pages.
-func (s stage) feed(node *troupe.Node, shard troupe.Shard, after entity.Position) (all []string, end entity.Position) {
+// feed reads the whole feed of the only shard as "entity:data", in small pages.
+func (s stage) feed(node *troupe.Node, after entity.Position) (all []string, end entity.Position) {
 	s.Helper()
 	for {
-		page := must(troupe.Read(s.Context(), node, s.Feed, entity.FeedRequest{After: after, Limit: 3}, shard))(s)
+		page := must(troupe.Read(s.Context(), node, s.Feed, entity.FeedRequest{After: after, Limit: 3}))(s)
 		for _, r := range page.Records {
 			all = append(all, r.Entity+":"+strings.Trim(string(r.Data), `"`))
 		}
@@ -78,7 +78,7 @@ func TestFeedOutlivesCompactionAndReachesANewNode(t *testing.T) {
 		}
 		return nil
 	})
-	got, _ := s.feed(node, 0, entity.Position{})
+	got, _ := s.feed(node, entity.Position{})
 	equal(s, "feed", got[:30], want)
 }
 
@@ -101,11 +101,11 @@ func TestLaggingReplicaInstallsTheJournal(t *testing.T) {
 func TestARestoredClusterRefusesThePositionsThatItLost(t *testing.T) {
 	s := start(t, 1, processors.Shards(1))
 	s.hear("a", "kept")
-	_, kept := s.feed(s.node(), 0, entity.Position{})
+	_, kept := s.feed(s.node(), entity.Position{})
 	var backup bytes.Buffer
 	must(s.node().Admin().Backup(t.Context(), &backup, nil))(s)
 	s.hear("a", "lost")
-	_, lost := s.feed(s.node(), 0, kept)
+	_, lost := s.feed(s.node(), kept)
 
 	config := troupe.Config{Dir: t.TempDir(), ID: "n1", Logger: s.node().Logger()}
 	must(troupe.Restore(t.Context(), config, &backup, nil))(s)
@@ -114,7 +114,7 @@ func TestARestoredClusterRefusesThePositionsThatItLost(t *testing.T) {
 	fails(troupe.Read(t.Context(), node, s.Feed, entity.FeedRequest{After: lost}))(s, entity.ErrLostPosition, "has not reached offset 2")
 	must(troupe.Write(t.Context(), node, s.say, "new", troupe.Entity("a")))(s)
 	fails(troupe.Read(t.Context(), node, s.Feed, entity.FeedRequest{After: lost}))(s, entity.ErrLostPosition, "from epoch 2, not 1")
-	rest, _ := s.feed(node, 0, kept)
+	rest, _ := s.feed(node, kept)
 	equal(s, "feed", rest, []string{"a:new"})
 }
 
@@ -123,7 +123,7 @@ func TestDeletionErasesOnceEveryConsumerHasPassed(t *testing.T) {
 	must(troupe.Write(t.Context(), s.node(), s.Consume, entity.Consumer{Name: "slow"}))(s)
 	s.hear("passed", "secret")
 	must(write(s, s.burn, "passed", none{}))(s)
-	_, position := s.feed(s.node(), 0, entity.Position{})
+	_, position := s.feed(s.node(), entity.Position{})
 	must(write(s, s.tell, "x", errand{To: "a", Words: numbered(2100)}))(s) // more than one sweep erases
 	s.awaitWords("a", numbered(2100)...)
 	equal(s, "version", must(write(s, s.burn, "a", none{}))(s).Version, 2101)

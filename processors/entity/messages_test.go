@@ -41,10 +41,11 @@ func (s stage) awaitEmptyOutbox(id string) {
 	})
 }
 
-func (s stage) awaitParked(id string, count int) (parked []entity.Parked) {
+// awaitParked looks in the shard of "a".
+func (s stage) awaitParked(count int) (parked []entity.Parked) {
 	s.Helper()
 	testenv.Eventually(s, func() error {
-		if parked = read(s, s.Parked, entity.ParkedRequest{}, s.shardOf(id)); len(parked) != count {
+		if parked = read(s, s.Parked, entity.ParkedRequest{}, s.shardOf("a")); len(parked) != count {
 			return fmt.Errorf("parked are %v", parked)
 		}
 		return nil
@@ -64,13 +65,13 @@ func TestARejectedMessageGoesBackToItsSender(t *testing.T) {
 	must(write(s, s.tell, "a", errand{To: "b", Words: []string{"one", "rude", "panic", "two"}}))(s)
 	s.awaitWords("b", "one", "two")
 	s.awaitWords("a", "diary/b rude: rejected: that is rude")
-	equal(s, "reason", s.awaitParked("a", 1)[0].Reason, "panic: the handler has failed; and its sender failed to deal with that: that is rude")
+	equal(s, "reason", s.awaitParked(1)[0].Reason, "panic: the handler has failed; and its sender failed to deal with that: that is rude")
 }
 
 func TestParkedMessagesAreRetriedOrDiscarded(t *testing.T) {
 	s := start(t, 1)
 	must(write(s, s.tell, "a", errand{To: "b", Words: []string{"rude", "rude"}}))(s)
-	parked := s.awaitParked("a", 2)
+	parked := s.awaitParked(2)
 	equal(s, "parked", parked[0], entity.Parked{
 		Number: 1, From: entity.Address{Type: "diary", ID: "a"}, To: entity.Address{Type: "diary", ID: "b"},
 		Op: "whisper", Data: []byte(`"rude"`), Reason: "that is rude",
@@ -80,7 +81,7 @@ func TestParkedMessagesAreRetriedOrDiscarded(t *testing.T) {
 	for _, number := range []uint64{0, 1, 1, 2, 3} {
 		must(troupe.Write(t.Context(), s.node(), s.Retry, entity.ParkedNumber{Number: number}, s.shardOf("a")))(s)
 	}
-	s.awaitParked("a", 0)
+	s.awaitParked(0)
 	s.awaitEmptyOutbox("a")
 	s.wantWords("b", "tolerant", "rude")
 }
@@ -119,7 +120,7 @@ func TestTimersFireOnceUnlessCancelledOrReplaced(t *testing.T) {
 func TestARejectedTimerIsParked(t *testing.T) {
 	s := start(t, 1)
 	s.setTimer("a", "t", "rude", 0)
-	equal(s, "reason", s.awaitParked("a", 1)[0].Reason, "that is rude")
+	equal(s, "reason", s.awaitParked(1)[0].Reason, "that is rude")
 }
 
 func TestTimersAreLimited(t *testing.T) {
@@ -148,7 +149,7 @@ func TestAnEntityThatCannotRunHoldsUpNoOneForEver(t *testing.T) {
 	must(write(s, s.tell, "a", errand{To: "broken", Words: numbered(600)}))(s)
 	must(write(s, s.tell, "a", errand{To: "b", Words: []string{"through"}}))(s)
 	s.awaitWords("b", "through")
-	for _, parked := range s.awaitParked("a", 601) {
+	for _, parked := range s.awaitParked(601) {
 		if !strings.Contains(parked.Reason, `no event "retired"`) {
 			t.Fatalf("%+v", parked)
 		}

@@ -191,7 +191,7 @@ func (s *shard[S]) loadJournal(r *snapshots.Reader) error {
 	return s.readConsumers()
 }
 
-func (s *shard[S]) captureDigest() (snapshots.Save, error) {
+func (s *shard[S]) captureDigest() (snapshots.Save, error) { //nolint:unparam // It is an Operation's Capture.
 	digest := s.journal.Digest()
 	return func(w *snapshots.Writer) error {
 		file, err := w.Create("digest", nil)
