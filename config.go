@@ -18,7 +18,7 @@ import (
 
 // Defaults for a Config.
 const (
-	DefaultElectionTimeout  = 500 * time.Millisecond
+	DefaultElectionTimeout  = time.Second
 	DefaultCallTimeout      = 10 * time.Second
 	DefaultStallTimeout     = 10 * time.Second
 	DefaultSnapshotInterval = 30 * time.Minute
