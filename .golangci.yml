@@ -30,6 +30,7 @@ linters:
           allow:
             - $gostd
             - github.com/troupe/troupe/internal/host
+            - github.com/troupe/troupe/internal/wake
             - github.com/troupe/troupe/internal/wire
         journal:
           files: ["**/internal/journal/*.go", "!$test"]
@@ -38,6 +39,7 @@ linters:
             - $gostd
             - github.com/cockroachdb/pebble/v2
             - github.com/troupe/troupe/internal/host
+            - github.com/troupe/troupe/internal/wake
             - github.com/troupe/troupe/internal/wire
         events:
           files: ["**/events/*.go", "!$test"]
@@ -50,6 +52,7 @@ linters:
             - $gostd
             - github.com/go-json-experiment/json
             - github.com/troupe/troupe/internal/host
+            - github.com/troupe/troupe/internal/wake
             - github.com/troupe/troupe/internal/wire
         processors:
           files: ["**/processors/*.go", "**/processors/**/*.go", "!$test"]
@@ -60,6 +63,7 @@ linters:
             - github.com/google/btree
             - github.com/troupe/troupe/internal/host
             - github.com/troupe/troupe/internal/journal
+            - github.com/troupe/troupe/internal/wake
             - github.com/troupe/troupe/internal/wire
             - github.com/troupe/troupe/processors
             - github.com/troupe/troupe/snapshots
@@ -75,6 +79,7 @@ linters:
             - github.com/troupe/troupe/internal/host
             - github.com/troupe/troupe/internal/transport
             - github.com/troupe/troupe/internal/wal
+            - github.com/troupe/troupe/internal/wake
             - github.com/troupe/troupe/internal/wire
             - github.com/troupe/troupe/processors
             - github.com/troupe/troupe/snapshots
@@ -87,6 +92,7 @@ linters:
             - github.com/troupe/troupe/events
             - github.com/troupe/troupe/groups
             - github.com/troupe/troupe/internal/transport
+            - github.com/troupe/troupe/internal/wake
             - github.com/troupe/troupe/internal/wire
             - github.com/troupe/troupe/processors
         root:

@@ -83,11 +83,6 @@ type Config struct {
 	System *actor.ActorSystem
 	// Logger is slog.Default() if nil.
 	Logger *slog.Logger
-	// OnChange gets what commands record with [processors.Entry.Record], as this
-	// node applies them, and again when a restart replays them. It runs as part
-	// of the command, so it must not block or call the node, and groups call it
-	// at the same time. State that arrives in a snapshot brings no records.
-	OnChange func(processors.Change)
 	// Host replaces the disk, the clock or the network, for package testenv.
 	Host host.Host
 }

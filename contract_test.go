@@ -154,17 +154,6 @@ func TestProcessorIsWokenAcrossAChangeOfLeader(t *testing.T) {
 	equal(t, "the other replica", read(t, c.Nodes()[1], state, struct{}{}), rung)
 }
 
-func TestChangesReachTheWatcher(t *testing.T) {
-	t.Parallel()
-	changes := make(chan processors.Change, 2)
-	node := open(t, troupe.Config{OnChange: func(c processors.Change) { changes <- c }}, kv.Definition)
-	add(t, node, 4)
-	write(t, node, kv.Delete, kv.DeleteRequest{Key: "n"})
-	first, second := <-changes, <-changes
-	equal(t, "changes", fmt.Sprintf("%s %s=%s, %s=%s", first.Group, first.Key, first.Value, second.Key, second.Value), "kv n=4, n=")
-	equal(t, "index", second.Index, group(node, "kv").Applied)
-}
-
 // tape is a byte-level processor on disk. Each entry leaves a file, which its
 // snapshot links. A command returns its entry's index.
 type tape struct {

@@ -10,6 +10,7 @@ package troupe
 import (
 	"context"
 	"fmt"
+	"iter"
 	"log/slog"
 	"net"
 	"sync"
@@ -57,7 +58,7 @@ func Open(ctx context.Context, config Config, definitions ...processors.Definiti
 		Node: config.ID, Cluster: config.Cluster, Dir: config.Dir, Listener: n.listener, Peers: config.Peers,
 		ElectionTimeout: config.ElectionTimeout, SnapshotInterval: config.SnapshotInterval, SnapshotLogBytes: config.SnapshotLogBytes,
 		Address: address, Join: config.Join, Learner: config.Learner, Replication: config.Replication, AuditInterval: config.AuditInterval,
-		OnChange: config.OnChange, Host: config.Host, Logger: config.Logger,
+		Host: config.Host, Logger: config.Logger,
 	})
 	if err != nil {
 		return nil, err
@@ -143,6 +144,19 @@ func (n *Node) EventStream() *actor.PID { return n.runtime.EventStream() }
 // that falls far behind slows nothing; it skips to the present.
 func (n *Node) Subscribe(ctx context.Context) <-chan events.RaftEvent {
 	return n.runtime.Subscribe(ctx)
+}
+
+// Watch yields what a group's commands record, in order and with nothing left out,
+// until ctx ends. Without w.After, the first page is empty and has the present
+// position. It rides out elections and lost quorums. An error is the last thing
+// that it yields: see [processors.ErrCompacted].
+func (n *Node) Watch(ctx context.Context, group string, w processors.Watch) iter.Seq2[processors.Changes, error] {
+	return n.runtime.Watch(ctx, group, w)
+}
+
+// Poll returns the next page of a Watch, or says why this node cannot.
+func (n *Node) Poll(ctx context.Context, group string, w processors.Watch) (processors.Changes, error) {
+	return n.runtime.Poll(ctx, group, w)
 }
 
 // Groups returns this node's view of each of its groups, by name.

@@ -196,12 +196,21 @@ func (rt *Runtime) admitRead(ctx context.Context, r *Read, p processors.Payload,
 	if err := r.Consistency.Check(); err != nil {
 		return err
 	}
-	op, err := c.prepare(ctx, "query", c.lane.spec.Queries, r.Op, p, r.Timeout)
+	known := c.lane.spec.Queries
+	if r.Op == processors.WatchOp {
+		known = watchOps
+	}
+	op, err := c.prepare(ctx, "query", known, r.Op, p, r.Timeout)
 	if err == nil {
 		err = c.address(op, processors.Envelope{Entity: r.Entity})
 	}
 	if err != nil {
 		return err
+	}
+	if r.Op == processors.WatchOp {
+		if polling, err := c.startPoll(ctx); polling || err != nil {
+			return err
+		}
 	}
 	return c.lane.reads[cmp.Or(r.Consistency, groups.Linearizable)].admit(c)
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/troupe/troupe/groups"
+	"github.com/troupe/troupe/internal/wake"
 	"github.com/troupe/troupe/processors"
 )
 
@@ -122,12 +123,7 @@ func (d *desk) admit(p *propose) error {
 	return nil
 }
 
-func (d *desk) alert() {
-	select {
-	case d.news <- struct{}{}:
-	default:
-	}
-}
+func (d *desk) alert() { wake.Signal(d.news) }
 
 func (d *desk) run() {
 	defer d.close()

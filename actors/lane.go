@@ -29,9 +29,10 @@ type lane struct {
 	groupActor *actor.PID
 	desk       atomic.Pointer[desk] // nil unless the group has entities, and is led here
 
-	writes *writeLine
-	reads  map[groups.Consistency]*readLine
-	lines  []line
+	writes  *writeLine
+	reads   map[groups.Consistency]*readLine
+	lines   []line
+	watches atomic.Int64 // polls that wait
 
 	latest     route // the newest leader that has been heard of
 	trusted    bool  // latest has not been lost since, nor failed us

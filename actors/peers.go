@@ -75,6 +75,7 @@ func (rt *Runtime) servePeers() {
 			l.query(rt.engine.Node(), consistency, op, data, done)
 		}
 	})
+	peers.Handle(transport.Watch, rt.servePoll)
 	peers.Handle(transport.Locate, func(request transport.Request) {
 		l, err := rt.lane(request.Group)
 		if err != nil {

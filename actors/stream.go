@@ -11,6 +11,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/troupe/troupe/events"
+	"github.com/troupe/troupe/internal/wake"
 )
 
 // maxBacklog is how many events a subscriber may fall behind. Past that it
@@ -160,21 +161,14 @@ func (s *subscription) push(e events.RaftEvent, current func() []events.RaftEven
 	if full {
 		s.reset(current())
 	}
-	s.wake()
+	wake.Signal(s.ready)
 }
 
 func (s *subscription) reset(backlog []events.RaftEvent) {
 	s.mu.Lock()
 	s.backlog, s.room = backlog, maxBacklog
 	s.mu.Unlock()
-	s.wake()
-}
-
-func (s *subscription) wake() {
-	select {
-	case s.ready <- struct{}{}:
-	default:
-	}
+	wake.Signal(s.ready)
 }
 
 func (s *subscription) pump(closed <-chan struct{}, deliver func(events.RaftEvent)) {

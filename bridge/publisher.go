@@ -7,6 +7,7 @@ import (
 
 	"github.com/troupe/troupe"
 	"github.com/troupe/troupe/events"
+	"github.com/troupe/troupe/internal/wake"
 )
 
 // publisher sends a node's RaftEvents to NATS. What cannot be sent now is
@@ -33,12 +34,7 @@ func (p *publisher) join(conn *nats.Conn) error {
 }
 
 // replay has the events that describe the present published again.
-func (p *publisher) replay() {
-	select {
-	case p.replays <- struct{}{}:
-	default:
-	}
-}
+func (p *publisher) replay() { wake.Signal(p.replays) }
 
 // run returns when ctx ends, or after the last event of a node that has closed.
 func (p *publisher) run(ctx context.Context) {

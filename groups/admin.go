@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/troupe/troupe/internal/wake"
 	"github.com/troupe/troupe/processors"
 )
 
@@ -242,7 +243,7 @@ func awaitChange(ctx context.Context, check func() (obstacle error)) error {
 		if last == nil || ctx.Err() == nil {
 			last = obstacle
 		}
-		if pause(ctx, 50*time.Millisecond) != nil {
+		if wake.After(ctx, 50*time.Millisecond) != nil {
 			return processors.Unknown.Errorf("the change is recorded and goes on, but is not finished: %v", last)
 		}
 	}

@@ -1,13 +1,15 @@
 package groups
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/troupe/troupe/internal/wake"
+	"github.com/troupe/troupe/processors"
 )
 
 // fsm is the Replica as Raft's state machine.
@@ -53,7 +55,7 @@ func (r *Replica) apply(log *raft.Log) {
 	halt := func(cause error) { r.halt(log, cause) }
 	ok := r.exclusively(halt, func() (err error) {
 		if log.Type == raft.LogConfiguration {
-			err = cmp.Or(r.applyConfiguration(log), m.commit(log.Index))
+			err = r.applyConfiguration(log)
 		} else {
 			done, err = r.applyCommands(log)
 		}
@@ -69,7 +71,7 @@ func (r *Replica) apply(log *raft.Log) {
 	}
 	r.queries.advance()
 	if r.snapshotter.count(len(log.Data)) {
-		signal(r.snapshotter.due)
+		wake.Signal(r.snapshotter.due)
 	}
 }
 
@@ -109,6 +111,7 @@ func (r *Replica) applyCommands(log *raft.Log) (appliedEntry, error) {
 	if err != nil {
 		return appliedEntry{}, err
 	}
+	m.history.commit(processors.Position{Epoch: e.epoch, Index: log.Index}, log.Index <= m.replayed)
 	if e.audit {
 		r.beginAudit(log.Index, e.wall)
 	}
@@ -119,12 +122,14 @@ func (r *Replica) applyCommands(log *raft.Log) (appliedEntry, error) {
 
 func (r *Replica) applyConfiguration(log *raft.Log) error {
 	configuration, err := decodeConfiguration(log.Data)
-	if err != nil || log.Index <= r.machine.ledger.members.index {
+	if err != nil {
 		return err
 	}
-	r.machine.ledger.members = membership{configuration, log.Index}
-	r.announceMembers(r.machine.ledger.members)
-	return nil
+	if l := r.machine.ledger; log.Index > l.members.index {
+		l.members = membership{configuration, log.Index}
+		r.announceMembers(l.members)
+	}
+	return r.machine.commit(log.Index)
 }
 
 // exclusively runs work alone on the machine, under the watchdog, unless the

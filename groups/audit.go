@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/troupe/troupe/internal/wake"
 	"github.com/troupe/troupe/snapshots"
 )
 
@@ -24,7 +25,7 @@ type auditSum struct {
 // scheduleAudits marks an entry at each interval in which the log has grown.
 func (l *leadership) scheduleAudits() error {
 	r := l.replica
-	for marked := uint64(0); pause(l.ctx, r.engine.config.AuditInterval) == nil; {
+	for marked := uint64(0); wake.After(l.ctx, r.engine.config.AuditInterval) == nil; {
 		l.mu.Lock()
 		if applied := r.applied.Load(); l.mayLog() && applied > marked+1 && len(r.servers()) > 1 {
 			e := l.stamp()
@@ -95,7 +96,7 @@ func (r *Replica) awaitSum(node string, index uint64) (sum auditSum) {
 	interval := r.engine.config.AuditInterval
 	ctx, cancel := context.WithTimeout(r.ctx, interval)
 	defer cancel()
-	for delay := time.Millisecond; sum.Index < index && pause(ctx, delay) == nil; delay = min(2*delay, interval/10) {
+	for delay := time.Millisecond; sum.Index < index && wake.After(ctx, delay) == nil; delay = min(2*delay, interval/10) {
 		sum, _ = lastSum.call(ctx, r.engine, node, r.group)
 	}
 	return sum

@@ -19,6 +19,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/troupe/troupe/internal/wake"
 	"github.com/troupe/troupe/processors"
 )
 
@@ -60,7 +61,7 @@ func (e *Engine) cutCluster(ctx context.Context) (*cut, error) {
 		}
 		c.drop(ctx)
 		// The pause varies, so that two backups whose holds have collided do not collide again.
-		if attempt == backupAttempts || errors.Is(err, processors.Invalid) || pause(ctx, e.config.ElectionTimeout/2+mathrand.N(e.config.ElectionTimeout)) != nil {
+		if attempt == backupAttempts || errors.Is(err, processors.Invalid) || wake.After(ctx, e.config.ElectionTimeout/2+mathrand.N(e.config.ElectionTimeout)) != nil {
 			return nil, err
 		}
 	}
@@ -187,7 +188,7 @@ func (c *cut) drop(ctx context.Context) { c.tell(context.WithoutCancel(ctx), dro
 func (c *cut) keep(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	go func() {
-		for pause(ctx, sharePatience/6) == nil {
+		for wake.After(ctx, sharePatience/6) == nil {
 			c.tell(ctx, keepShare)
 		}
 	}()

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/troupe/troupe/internal/wake"
 	"github.com/troupe/troupe/processors"
 )
 
@@ -148,7 +149,7 @@ var fetchShare = defineProcedure("backup-fetch", func(ctx context.Context, e *En
 	case <-ctx.Done():
 		return shareChunk{}, context.Cause(ctx)
 	}
-	signal(p.wanted)
+	wake.Signal(p.wanted)
 	data, err := io.ReadAll(io.LimitReader(p.archive, snapshotChunk))
 	return shareChunk{Data: data, Last: len(data) < snapshotChunk}, err
 })

@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/troupe/troupe/events"
+	"github.com/troupe/troupe/internal/wake"
 	"github.com/troupe/troupe/processors"
 	"github.com/troupe/troupe/snapshots"
 )
@@ -170,13 +171,9 @@ func (r *Replica) newMachine(p groupRecord) error {
 	m := &machine{stopped: r.ctx.Err, processor: processor, ledger: newLedger(p), known: r.config.Spec.Version}
 	r.machine = m
 	m.skips = func() []skip { return e.directory().Groups[r.group].Skips }
-	if r.group == CatalogueGroup {
-		m.onChange = func(processors.Change) { signal(e.catalogueChanged) }
-	} else if watcher := e.config.OnChange; watcher != nil {
-		m.onChange = func(c processors.Change) {
-			c.Group = r.group
-			watcher(c)
-		}
+	m.history, m.onChange = m.ledger.history, m.ledger.history.note
+	if m.history.limit = r.config.Spec.WatchHistory; r.group == CatalogueGroup {
+		m.onChange = func(string, []byte) { wake.Signal(e.catalogueChanged) }
 	}
 	if durable, ok := processor.(processors.Durable); ok {
 		m.replayed = durable.Applied()

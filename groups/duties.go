@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/troupe/troupe/internal/wake"
 )
 
 // wakeTime is when the processor next wants to run, in elapsed time.
@@ -72,7 +74,7 @@ func (l *leadership) raiseVersion() error {
 			l.send(l.stamp(), nil)
 		}
 		l.mu.Unlock()
-		_ = pause(l.ctx, versionPollInterval)
+		_ = wake.After(l.ctx, versionPollInterval)
 	}
 	return nil
 }

@@ -17,7 +17,6 @@ import (
 	"github.com/troupe/troupe/internal/host"
 	"github.com/troupe/troupe/internal/transport"
 	"github.com/troupe/troupe/internal/wal"
-	"github.com/troupe/troupe/processors"
 )
 
 // Config configures an Engine. The root package's Config explains the fields,
@@ -37,7 +36,6 @@ type Config struct {
 	ElectionTimeout  time.Duration
 	SnapshotInterval time.Duration
 	SnapshotLogBytes int64
-	OnChange         func(processors.Change)
 	Host             host.Host
 	Logger           *slog.Logger
 }
@@ -284,24 +282,6 @@ func (e *Engine) shutDown() error {
 		_ = e.bolt.Close()
 	}()
 	return errors.Join(err, fmt.Errorf("the processor of %s is stuck; the data directory stays locked until it returns", writers[0].group))
-}
-
-// pause waits for d, and returns an error if ctx ends first.
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
-// signal wakes the reader of a channel with room for one.
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }
 
 func isClosed(c <-chan struct{}) bool {

@@ -9,6 +9,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/troupe/troupe/internal/wake"
 )
 
 // charter is the identity of a cluster. Of the nodes that were given the same
@@ -52,7 +54,7 @@ func (e *Engine) enter(ctx context.Context, report func(error)) error {
 			reported = obstacle.Error()
 			report(fmt.Errorf("this node is not in a cluster yet: %w", obstacle))
 		}
-		if err := pause(ctx, delay); err != nil {
+		if err := wake.After(ctx, delay); err != nil {
 			return err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/troupe/troupe/internal/transport"
+	"github.com/troupe/troupe/internal/wake"
 )
 
 // inbox holds peers' calls until the replica gets to them, so that one slow
@@ -159,7 +160,7 @@ func (r *Replica) learnCommit(point readPoint) {
 	for point.index > r.raft.CommitIndex() {
 		known := r.knownCommit.Load()
 		if known != nil && known.index > point.index || r.knownCommit.CompareAndSwap(known, new(point)) {
-			signal(r.inbox.commitLearned)
+			wake.Signal(r.inbox.commitLearned)
 			return
 		}
 	}

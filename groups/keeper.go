@@ -29,20 +29,23 @@ func (e *Engine) join(c *charter, d *directory) {
 // replica acts on it, so that a node never takes up a seat that it has given up.
 // A caller that cannot wait for the disk leaves the work to go on without it.
 func (e *Engine) adopt(ctx context.Context, d *directory) error {
+	if d.Revision <= e.directory().Revision {
+		return nil
+	}
 	stored := make(chan error, 1)
-	for turn := e.adopting; ; {
-		select {
-		case turn <- struct{}{}:
-			turn = nil
-			go func() {
-				defer func() { <-e.adopting }()
-				stored <- e.storeDirectory(d)
-			}()
-		case err := <-stored:
-			return err
-		case <-ctx.Done():
-			return processors.Unavailable.Errorf("the disk of %s has not stored the new directory: %v", e.self.Node, context.Cause(ctx))
-		}
+	select {
+	case e.adopting <- struct{}{}:
+		go func() {
+			defer func() { <-e.adopting }()
+			stored <- e.storeDirectory(d)
+		}()
+	case <-ctx.Done():
+	}
+	select {
+	case err := <-stored:
+		return err
+	case <-ctx.Done():
+		return processors.Unavailable.Errorf("the disk of %s has not stored the new directory: %v", e.self.Node, context.Cause(ctx))
 	}
 }
 

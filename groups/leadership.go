@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"github.com/troupe/troupe/internal/wake"
 )
 
 const (
@@ -138,12 +140,10 @@ func (r *Replica) Leading() uint64 {
 
 // Propose logs and applies a batch, if this replica leads. It calls done once.
 func (r *Replica) Propose(b Batch, done func(Outcome)) {
-	l, err := r.office()
-	if err == nil {
-		err = l.enqueue(proposal{batch: b, size: b.size(), done: done})
-	}
-	if err != nil {
+	if l, err := r.office(); err != nil {
 		done(Refusal(err))
+	} else {
+		Tenure{l}.Propose(b, done)
 	}
 }
 
@@ -208,7 +208,7 @@ func (l *leadership) settle(a appliedEntry) {
 		close(l.opened)
 	}
 	if l.wake = a.wake; a.wake.wanted {
-		signal(l.rewake)
+		wake.Signal(l.rewake)
 	}
 	l.flush()
 	l.mu.Unlock()

@@ -1,6 +1,10 @@
 package groups
 
-import "time"
+import (
+	"time"
+
+	"github.com/troupe/troupe/internal/wake"
+)
 
 // A lease lets a leader skip the probes. Each voter that answers a lease probe
 // promises that for leaseSpan no one will win with its vote, itself included.
@@ -33,7 +37,7 @@ func (r *Replica) awaitPromise() error {
 		if until == 0 || left <= 0 {
 			return nil
 		}
-		if err := pause(r.ctx, left); err != nil {
+		if err := wake.After(r.ctx, left); err != nil {
 			return err
 		}
 	}

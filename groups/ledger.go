@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/troupe/troupe/internal/wire"
+	"github.com/troupe/troupe/processors"
 	"github.com/troupe/troupe/snapshots"
 )
 
@@ -23,6 +24,7 @@ type ledger struct {
 	version  uint32
 	sessions sessions
 	keys     keys
+	history  *history
 }
 
 func newLedger(p groupRecord) *ledger {
@@ -31,6 +33,7 @@ func newLedger(p groupRecord) *ledger {
 		version:  p.Version,
 		sessions: sessions{byID: map[uint64]*session{}},
 		keys:     keys{byKey: map[string]*keyRecord{}},
+		history:  &history{limit: processors.DefaultWatchHistory},
 	}
 }
 
@@ -38,7 +41,7 @@ func (l *ledger) operation() snapshots.Operation {
 	return snapshots.Operation{Name: ledgerOperation, Capture: l.capture, Load: l.load}
 }
 
-// capture encodes the small parts at once, and leaves the keys to Save.
+// capture encodes the small parts at once, and leaves the keys and changes to Save.
 func (l *ledger) capture() (snapshots.Save, error) {
 	var w wire.Writer
 	w.Uint(ledgerFormat)
@@ -47,37 +50,20 @@ func (l *ledger) capture() (snapshots.Save, error) {
 	w.Int(int64(l.elapsed))
 	w.Uint(uint64(l.version))
 	l.sessions.write(&w)
-	records := l.keys.order
-	w.Count(len(records))
+	records, saveHistory := l.keys.order, l.history.capture()
 	return func(archive *snapshots.Writer) error {
-		file, err := archive.Create(ledgerFile, nil)
-		if err != nil {
+		if err := saveList(archive, ledgerFile, w, records, (*keyRecord).write); err != nil {
 			return err
 		}
-		for _, record := range records {
-			if record.write(&w); len(w) >= 64<<10 {
-				if _, err := file.Write(w); err != nil {
-					return err
-				}
-				w = w[:0]
-			}
-		}
-		_, err = file.Write(w)
-		return err
+		return saveHistory(archive)
 	}, nil
 }
 
 func (l *ledger) load(archive *snapshots.Reader) error {
-	file, err := archive.Open(ledgerFile)
-	if err != nil {
+	if err := loadFile(archive, ledgerFile, l.decode); err != nil {
 		return err
 	}
-	defer file.Close()
-	data, err := io.ReadAll(file)
-	if err != nil {
-		return err
-	}
-	return l.decode(data)
+	return loadFile(archive, historyFile, l.history.decode)
 }
 
 func (l *ledger) decode(data []byte) (err error) {
@@ -94,4 +80,36 @@ func (l *ledger) decode(data []byte) (err error) {
 		l.keys.remember(readKeyRecord(r))
 	}
 	return r.End()
+}
+
+// saveList writes a file that holds w, and then a list.
+func saveList[T any](archive *snapshots.Writer, name string, w wire.Writer, items []T, write func(T, *wire.Writer)) error {
+	file, err := archive.Create(name, nil)
+	if err != nil {
+		return err
+	}
+	w.Count(len(items))
+	for _, item := range items {
+		if write(item, &w); len(w) >= 64<<10 {
+			if _, err := file.Write(w); err != nil {
+				return err
+			}
+			w = w[:0]
+		}
+	}
+	_, err = file.Write(w)
+	return err
+}
+
+func loadFile(archive *snapshots.Reader, name string, decode func([]byte) error) error {
+	file, err := archive.Open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(file)
+	if err != nil {
+		return err
+	}
+	return decode(data)
 }

@@ -32,7 +32,9 @@ type machine struct {
 	}
 	known    uint32 // the version of the local definition
 	replayed uint64 // a Durable processor's disk holds the entries up to here
-	onChange func(processors.Change)
+	onChange func(key string, value []byte)
+
+	history *history // the ledger's; it has a lock of its own
 
 	// The watchdog reads these: work is under way, and has moved on.
 	busy  atomic.Int32
@@ -154,7 +156,7 @@ func (m *machine) query(q *Query) (result Result) {
 			result = Result{Err: processors.Rejected.Errorf("query %s panicked: %v", q.Op, cause)}
 		}
 	}()
-	data, err := m.processor.Query(q.Op, q.Data)
+	data, err := m.answer(q)
 	switch {
 	case errors.Is(err, processors.ErrHalt):
 		return Result{Err: processors.Unavailable.Errorf("query %s: %v", q.Op, err)}
@@ -166,4 +168,11 @@ func (m *machine) query(q *Query) (result Result) {
 		return Result{Err: processors.TooLarge.Errorf("the answer to %s has %d bytes; the limit is %d", q.Op, len(data), processors.MaxAnswer)}
 	}
 	return Result{Data: data}
+}
+
+func (m *machine) answer(q *Query) ([]byte, error) {
+	if q.Op == processors.WatchOp {
+		return m.history.present()
+	}
+	return m.processor.Query(q.Op, q.Data)
 }

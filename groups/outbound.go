@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/troupe/troupe/internal/transport"
+	"github.com/troupe/troupe/internal/wake"
 )
 
 // raftTransport is the replica's view of the peer transport, as Raft's Transport.
@@ -96,7 +97,7 @@ const beatsPerTimeout = 4
 func (l *leadership) heartbeat(to raft.ServerID, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
 	r := l.replica
 	interval := r.engine.config.ElectionTimeout / beatsPerTimeout
-	if err := pause(l.ctx, interval-time.Since(r.engine.opened)%interval); err != nil {
+	if err := wake.After(l.ctx, interval-time.Since(r.engine.opened)%interval); err != nil {
 		return err
 	}
 	if err := r.unfitToLead(); err != nil {
@@ -123,7 +124,7 @@ func (l *leadership) heartbeat(to raft.ServerID, request *raft.AppendEntriesRequ
 func (r *Replica) insist(ctx context.Context, to raft.ServerID, m transport.Message) ([]byte, error) {
 	for delay := 2 * time.Millisecond; ; delay = min(2*delay, r.engine.config.ElectionTimeout/5) {
 		reply, err := r.engine.transport.Ask(ctx, nodeOf(to), m)
-		if err == nil || pause(ctx, delay) != nil || !r.hasServer(to) {
+		if err == nil || wake.After(ctx, delay) != nil || !r.hasServer(to) {
 			return reply, err
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/troupe/troupe/internal/wake"
 )
 
 // What may be on its way to one follower. Other groups' heartbeats queue behind it.
@@ -102,7 +104,7 @@ func (p *pipeline) send(request *raft.AppendEntriesRequest) error {
 		p.answers <- f
 		p.bytes.Add(-size)
 		p.appends.Add(-1)
-		signal(p.finished)
+		wake.Signal(p.finished)
 	}
 	return r.engine.transport.Call(nodeOf(p.to), r.appendMessage(p.to, request), func(reply []byte, err error) {
 		if err == nil {

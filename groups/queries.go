@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/troupe/troupe/internal/wake"
 	"github.com/troupe/troupe/processors"
 )
 
@@ -101,14 +102,14 @@ func (q *queryQueue) add(p pendingQueries) error {
 	}
 	q.pending = append(q.pending, p)
 	q.count.Add(int64(len(p.queries)))
-	signal(q.wake)
+	wake.Signal(q.wake)
 	return nil
 }
 
 // advance is called after the applied index has risen.
 func (q *queryQueue) advance() {
 	if q.count.Load() > 0 {
-		signal(q.wake)
+		wake.Signal(q.wake)
 	}
 }
 

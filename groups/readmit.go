@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/troupe/troupe/internal/wake"
 )
 
 // addressesOf lists where the other nodes of d may be.
@@ -27,7 +29,7 @@ func (e *Engine) peersCarryOn(ctx context.Context, c *charter, d *directory) boo
 	defer e.transport.Close()
 	ctx, cancel := context.WithTimeout(ctx, 10*e.config.ElectionTimeout)
 	defer cancel()
-	for addresses := e.addressesOf(d); len(addresses) > 0 && pause(ctx, 50*time.Millisecond) == nil; {
+	for addresses := e.addressesOf(d); len(addresses) > 0 && wake.After(ctx, 50*time.Millisecond) == nil; {
 		for _, address := range addresses {
 			if g, err := e.greet(ctx, "", address, inquiry{Spare: e.self.Node}); err == nil && g.Charter != nil && g.Charter.ID == c.ID && g.Refusal == "" {
 				return true

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/troupe/troupe/internal/wake"
 )
 
 // reconcile moves the group towards its record in the directory, one server at a
@@ -207,7 +209,7 @@ func (l *leadership) reconfigure(ctx context.Context, s step) error {
 	}
 	defer l.suspendLease(false)
 	for r.committed.Load() == before {
-		if err := pause(ctx, time.Millisecond); err != nil {
+		if err := wake.After(ctx, time.Millisecond); err != nil {
 			return err
 		}
 	}

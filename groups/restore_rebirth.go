@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -42,7 +43,9 @@ func newRebirth(node, cluster string, formerEpoch uint64, replication int, defin
 	for _, c := range definitions {
 		err = errors.Join(err, d.declare(c))
 	}
-	id := identity{Member: self, Cluster: cluster, Charter: &charter{ID: rand.Text(), Epoch: formerEpoch + 1}}
+	// One backup may be restored twice, and knows nothing of the first time. The clock does.
+	epoch := max(formerEpoch+1, uint64(max(0, time.Now().UnixMilli())))
+	id := identity{Member: self, Cluster: cluster, Charter: &charter{ID: rand.Text(), Epoch: epoch}}
 	return rebirth{id, d, map[string]ballot{}}, err
 }
 

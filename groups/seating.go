@@ -12,6 +12,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/troupe/troupe/internal/wake"
 	"github.com/troupe/troupe/internal/wal"
 	"github.com/troupe/troupe/processors"
 )
@@ -52,7 +53,7 @@ func (r *Replica) takeSeat() (g groupRecord, fresh bool, err error) {
 		if !known.has(e.self) && r.group == CatalogueGroup {
 			r.report(errRetired(e.self.Node))
 		}
-		signal(e.unseated)
+		wake.Signal(e.unseated)
 		if err := r.await(known.outdated); err != nil {
 			return g, false, err
 		}
@@ -83,7 +84,7 @@ func (r *Replica) awaitGroup() error {
 		if errors.Is(err, processors.Rejected) {
 			return err
 		}
-		if stopped := pause(r.ctx, 20*time.Millisecond); stopped != nil {
+		if stopped := wake.After(r.ctx, 20*time.Millisecond); stopped != nil {
 			return stopped
 		}
 		if time.Now().After(nextReport) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/troupe/troupe/internal/wake"
 	"github.com/troupe/troupe/processors"
 )
 
@@ -64,7 +65,7 @@ var reportAtRest = defineProcedure("rest", func(ctx context.Context, e *Engine, 
 		if r == nil || r.resting.Load() && isClosed(r.dirFree()) {
 			return e.report(c.Group), nil
 		}
-		if err := pause(ctx, 5*time.Millisecond); err != nil {
+		if err := wake.After(ctx, 5*time.Millisecond); err != nil {
 			return ReplicaReport{}, err
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/troupe/troupe/internal/wake"
 )
 
 // A leader whose process has died is known to be gone long before its silence
@@ -17,7 +19,7 @@ import (
 func (e *Engine) peerGone(peer string) {
 	for _, r := range e.allReplicas() {
 		if a := r.notices.following.Load(); a != nil && nodeOf(a.leader) == peer {
-			signal(r.inbox.leaderGone)
+			wake.Signal(r.inbox.leaderGone)
 		}
 	}
 }
@@ -45,7 +47,7 @@ func (r *Replica) succeed() error {
 			}
 			break
 		}
-		if pause(ctx, delay) != nil {
+		if wake.After(ctx, delay) != nil {
 			break
 		}
 	}

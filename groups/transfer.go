@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/troupe/troupe/internal/transport"
+	"github.com/troupe/troupe/internal/wake"
 	"github.com/troupe/troupe/internal/wire"
 )
 
@@ -27,7 +28,7 @@ func (l *leadership) hold(ctx context.Context) (release func(), err error) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.flush()
-		signal(l.rewake)
+		wake.Signal(l.rewake)
 	})
 	for {
 		l.mu.Lock()
@@ -40,7 +41,7 @@ func (l *leadership) hold(ctx context.Context) (release func(), err error) {
 		if drained {
 			return release, nil
 		}
-		if err := pause(ctx, time.Millisecond); err != nil {
+		if err := wake.After(ctx, time.Millisecond); err != nil {
 			release()
 			return nil, err
 		}
@@ -73,7 +74,7 @@ func (l *leadership) transfer(ctx context.Context, to string) error {
 		if err == nil && reply.last >= last && reply.synced {
 			break
 		}
-		if stopped := pause(ctx, time.Millisecond); stopped != nil {
+		if stopped := wake.After(ctx, time.Millisecond); stopped != nil {
 			return fmt.Errorf("%s has not caught up: %w", nodeOf(target), errors.Join(err, stopped))
 		}
 	}
@@ -168,6 +169,6 @@ func (e *Engine) Resign(ctx context.Context) error {
 func (r *Replica) awaitSuccessor(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, r.engine.config.ElectionTimeout+leaseSpan)
 	defer cancel()
-	for r.notices.following.Load() == nil && pause(ctx, time.Millisecond) == nil { //nolint:revive // The condition does the waiting.
+	for r.notices.following.Load() == nil && wake.After(ctx, time.Millisecond) == nil { //nolint:revive // The condition does the waiting.
 	}
 }

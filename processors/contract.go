@@ -94,23 +94,6 @@ type Entry struct {
 	// Replayed tells a [Durable] processor that it already holds this command's
 	// effect. It must change nothing, and return what it returned the first time.
 	Replayed bool
-	// OnChange receives what Record is given. It is nil when no one watches.
-	OnChange func(Change)
-}
-
-// Change is a record, for watchers, of something that a command changed.
-type Change struct {
-	Group        string
-	Epoch, Index uint64
-	Key          string
-	// Value is empty if the key is gone. Watchers must not change it.
-	Value []byte
-}
-
-// Record tells watchers that key now has value. The caller must not change
-// value afterwards.
-func (e Entry) Record(key string, value []byte) {
-	if e.OnChange != nil {
-		e.OnChange(Change{Epoch: e.Epoch, Index: e.Index, Key: key, Value: value})
-	}
+	// OnChange receives what Record is given. It may be nil.
+	OnChange func(key string, value []byte)
 }

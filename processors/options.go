@@ -17,6 +17,9 @@ func KeyWindow(d time.Duration) Option { return func(s *Spec) { s.KeyWindow = d 
 // MaxKeys sets [Spec.MaxKeys].
 func MaxKeys(n int) Option { return func(s *Spec) { s.MaxKeys = n } }
 
+// WatchHistory sets [Spec.WatchHistory].
+func WatchHistory(bytes int) Option { return func(s *Spec) { s.WatchHistory = bytes } }
+
 // CommandOption adjusts a command.
 type CommandOption func(*Operation)
 

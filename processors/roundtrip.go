@@ -38,6 +38,9 @@ func (a audit) check(t reflect.Type, path string) error {
 		return nil
 	}
 	a.seen[t] = true
+	if table, ok := asFreezer(t); ok {
+		return a.check(table.element(), path+"[]")
+	}
 	if encodesItself(t) {
 		return a.checkMethods(t, path)
 	}

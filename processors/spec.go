@@ -16,6 +16,8 @@ const (
 	MaxAnswer = 8 << 20
 	// MaxKeyLength is the most bytes in an idempotency key.
 	MaxKeyLength = 256
+	// MaxPrefix is the most bytes in the prefix of a watch.
+	MaxPrefix = 4096
 	// MaxShards is the most groups that one definition may have.
 	MaxShards = 1024
 )
@@ -40,6 +42,8 @@ type Spec struct {
 	KeyWindow time.Duration
 	// MaxKeys is the most idempotency keys that a group remembers at once.
 	MaxKeys int
+	// WatchHistory is how many bytes of its latest changes a group keeps for watchers.
+	WatchHistory int
 	// These are a [Host]'s, and zero for other processors. Package entity explains them.
 	MaxAwake                int
 	SleepAfter, GiveUpAfter time.Duration
@@ -78,6 +82,7 @@ func Describe(d Definition) (Spec, error) {
 	s.Shards = cmp.Or(s.Shards, 1)
 	s.KeyWindow = cmp.Or(s.KeyWindow, DefaultKeyWindow)
 	s.MaxKeys = cmp.Or(s.MaxKeys, DefaultMaxKeys)
+	s.WatchHistory = cmp.Or(s.WatchHistory, DefaultWatchHistory)
 	s.Commands, s.Queries = withOwnVouchers(d, s.Commands), withOwnVouchers(d, s.Queries)
 	return s, s.check()
 }
@@ -86,8 +91,8 @@ func (s Spec) check() error {
 	switch {
 	case s.Shards < 1 || s.Shards > MaxShards:
 		return Invalid.Errorf("%q has %d shards; it may have 1 to %d", s.Name, s.Shards, MaxShards)
-	case s.KeyWindow < 0 || s.MaxKeys < 0:
-		return Invalid.Errorf("%q has a negative key window or key limit", s.Name)
+	case s.KeyWindow < 0 || s.MaxKeys < 0 || s.WatchHistory < 0:
+		return Invalid.Errorf("%q has a negative key window, key limit or watch history", s.Name)
 	}
 	if err := cmp.Or(CheckName("group", s.Name), CheckName("group", s.Group(s.Shards-1))); err != nil {
 		return err
@@ -97,7 +102,7 @@ func (s Spec) check() error {
 			if err := CheckName("operation", name); err != nil {
 				return err
 			}
-			if name == DecisionOp {
+			if name == DecisionOp || name == WatchOp {
 				return Invalid.Errorf("%s has an operation %s, a name that is kept for Troupe", s.Name, name)
 			}
 			if op.Since > s.Version {

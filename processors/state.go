@@ -2,7 +2,9 @@ package processors
 
 import (
 	stdjson "encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"reflect"
 	"slices"
 
@@ -12,13 +14,15 @@ import (
 	"github.com/troupe/troupe/snapshots"
 )
 
-// The default snapshot is one operation with two files.
+// The default snapshot is one operation with these files.
 const (
 	stateOperation = "state"
 	stateFile      = "state.json"
 	// fieldsFile lists the fields that the state's type had, which tells a field
 	// that was added since from one that was left out for being zero.
 	fieldsFile = "fields.json"
+	// tablesFile, if the state has any tables, has the path of each and then its rows.
+	tablesFile = "tables.jsonl"
 )
 
 // stateCodec writes raw JSON as a string, to keep its spacing and to keep nil
@@ -64,30 +68,55 @@ func UnmarshalState[S any](data []byte) (state S, err error) {
 	return state, err
 }
 
+// captureState encodes all but the tables at once.
 func captureState[S any](state *S) (snapshots.Save, error) {
-	data, err := MarshalState(state)
+	rest, fields := state, fixedFields(reflect.TypeFor[S]())
+	var paths []string
+	var tables []any
+	for _, field := range fields {
+		if paths = append(paths, field.path); field.table {
+			if rest == state {
+				rest = new(*state)
+			}
+			tables = append(tables, field.path, field.of(state).Addr().Interface().(freezer).frozen())
+			field.of(rest).SetZero()
+		}
+	}
+	data, err := MarshalState(rest)
 	if err != nil {
 		return nil, err
 	}
 	return func(w *snapshots.Writer) error {
-		var paths []string
-		for _, field := range fixedFields(reflect.TypeFor[S]()) {
-			paths = append(paths, field.path)
-		}
-		file, err := w.Create(fieldsFile, nil)
-		if err != nil {
+		if err := writeJSON(w, fieldsFile, paths); err != nil {
 			return err
 		}
-		if err := json.MarshalWrite(file, paths); err != nil {
+		file, err := w.Create(stateFile, nil)
+		if err == nil {
+			_, err = file.Write(data)
+		}
+		if err != nil || tables == nil {
 			return err
 		}
-		if file, err = w.Create(stateFile, nil); err != nil {
-			return err
-		}
-		_, err = file.Write(data)
-		return err
+		return writeJSON(w, tablesFile, tables...)
 	}, nil
 }
+
+func writeJSON(w *snapshots.Writer, name string, values ...any) error {
+	file, err := w.Create(name, nil)
+	if err != nil {
+		return err
+	}
+	enc := jsontext.NewEncoder(file, stateCodec, orderedKeys)
+	for _, value := range values {
+		if err := json.MarshalEncode(enc, value); err != nil {
+			return fmt.Errorf("encode the state: %w", explain(err))
+		}
+	}
+	return nil
+}
+
+// orderedKeys spares the JSON library a copy of every key: a table's cannot repeat.
+var orderedKeys = jsontext.AllowDuplicateNames(true)
 
 // loadState decodes into a zero S, so that what a command removed from the
 // initial state stays removed. Only a field that is newer than the snapshot
@@ -101,7 +130,11 @@ func loadState[S any](state *S, r *snapshots.Reader) error {
 	if err := readJSON(r, stateFile, &loaded); err != nil {
 		return err
 	}
-	for _, field := range fixedFields(reflect.TypeFor[S]()) {
+	fields := fixedFields(reflect.TypeFor[S]())
+	if err := loadTables(&loaded, fields, r); err != nil {
+		return fmt.Errorf("%s: %w", tablesFile, explain(err))
+	}
+	for _, field := range fields {
 		if slices.Contains(saved, field.path) {
 			continue
 		}
@@ -114,6 +147,32 @@ func loadState[S any](state *S, r *snapshots.Reader) error {
 	}
 	*state = loaded
 	return nil
+}
+
+func loadTables[S any](state *S, fields []fixedField, r *snapshots.Reader) error {
+	if !slices.ContainsFunc(r.Files(), func(f snapshots.File) bool { return f.Name == tablesFile }) {
+		return nil
+	}
+	file, err := r.Open(tablesFile)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	for dec := jsontext.NewDecoder(file, stateCodec, orderedKeys); ; {
+		var path string
+		if err := json.UnmarshalDecode(dec, &path); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		i := slices.IndexFunc(fields, func(f fixedField) bool { return f.table && f.path == path })
+		if i < 0 {
+			return fmt.Errorf("the state has no table at %.200q", path)
+		}
+		if err := json.UnmarshalDecode(dec, fields[i].of(state).Addr().Interface()); err != nil {
+			return err
+		}
+	}
 }
 
 func readJSON[T any](r *snapshots.Reader, name string, value *T) error {
@@ -132,6 +191,12 @@ func readJSON[T any](r *snapshots.Reader, name string, value *T) error {
 type fixedField struct {
 	path  string // a JSON pointer
 	index []int
+	// table is set for a freezer that is reached through no pointer.
+	table bool
+}
+
+func (f fixedField) of(state any) reflect.Value {
+	return reflect.ValueOf(state).Elem().FieldByIndex(f.index)
 }
 
 func fixedFields(t reflect.Type, enclosing ...reflect.Type) []fixedField {
@@ -141,9 +206,10 @@ func fixedFields(t reflect.Type, enclosing ...reflect.Type) []fixedField {
 	var fields []fixedField
 	for _, m := range members(t) {
 		path := string(jsontext.Pointer("").AppendToken(m.name))
-		fields = append(fields, fixedField{path, m.Index})
+		_, table := asFreezer(m.Type)
+		fields = append(fields, fixedField{path, m.Index, table})
 		for _, inner := range fixedFields(pointee(m.Type), append(enclosing, t)...) {
-			fields = append(fields, fixedField{path + inner.path, slices.Concat(m.Index, inner.index)})
+			fields = append(fields, fixedField{path + inner.path, slices.Concat(m.Index, inner.index), inner.table && m.Type.Kind() == reflect.Struct})
 		}
 	}
 	return fields

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/troupe/troupe"
+	"github.com/troupe/troupe/internal/wake"
 	"github.com/troupe/troupe/processors/entity"
 )
 
@@ -41,7 +42,7 @@ func (r *runner) run(ctx context.Context) {
 				r.node.Logger().Warn("a projection is failing, and will be retried", "projection", r.name, "group", r.group, "error", err)
 			}
 		}
-		pause(ctx, wait)
+		_ = wake.After(ctx, wait)
 	}
 }
 
@@ -67,7 +68,7 @@ func (r *runner) follow(ctx context.Context) (err error) {
 			return err
 		}
 		if len(page.Records) == 0 {
-			pause(ctx, idle)
+			_ = wake.After(ctx, idle)
 			idle = min(2*idle, idlePause)
 		} else if err, idle = r.sink.Apply(ctx, cursor, page.Records), minPause; err != nil {
 			return errors.Join(err, r.store(ctx, stored, cursor))
@@ -102,11 +103,4 @@ func (r *runner) store(ctx context.Context, stored entity.Consumer, c Cursor) (e
 		_, err = troupe.Write(ctx, r.node, r.journal.Consume, c.Consumer, troupe.Shard(r.shard))
 	}
 	return err
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }

@@ -8,7 +8,7 @@ const (
 	causeLifecycle      = "New or Close fails. Replica.Dir and its parents may not exist yet, and several replicas are open at once."
 	causeSave           = "a snapshot operation is ill-formed or cannot write this state, so the log would never be compacted."
 	causeChangedPayload = "the payload is decoded or edited in place. Its bytes are the log's: work on a copy."
-	causeChangedLoan    = "a result or a recorded value aliases the state, or a buffer that is used again. Hand out a copy."
+	causeChangedLoan    = "a result aliases the state, or a buffer that is used again. Hand out a copy."
 	causeNotCanonical   = "the operation is marked Canonical, but one state gives different files: it writes a map in its own order, " +
 		"or a time. Sort what it writes, or drop the mark."
 )

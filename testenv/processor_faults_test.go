@@ -64,7 +64,7 @@ func TestCheckProcessorFindsChance(t *testing.T) {
 		{"rand in New", func(s *shelf) { s.Values["a"] = fmt.Append(nil, rand.Int()) }, []string{"not deterministic", "at step 0 "}},
 		{"shared map", func(s *shelf) { s.Values = shared }, []string{"an idle replica changed", "replicas share state"}},
 		{"OnChange", afterShelfSet(func(_ *shelf, e processors.Entry, _ []byte) ([]byte, error) {
-			e.OnChange(processors.Change{})
+			e.OnChange("", nil)
 			return nil, nil
 		}), []string{"no one watches", "nil pointer", "Use Entry.Record"}},
 	})

@@ -116,10 +116,7 @@ func (r *drillReplica) apply(entry processors.Entry, command Call) {
 func (r *drillReplica) watch(entry processors.Entry, work func(processors.Entry)) {
 	var changes []string
 	if !r.unwatched {
-		entry.OnChange = func(c processors.Change) {
-			changes = append(changes, c.Key+"="+string(c.Value))
-			r.borrow(c.Value)
-		}
+		entry.OnChange = func(key string, value []byte) { changes = append(changes, key+"="+string(value)) }
 	}
 	work(entry)
 	if !r.unwatched && !entry.Replayed {

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/troupe/troupe/internal/wake"
 )
 
 // purgeDelay gathers requests, since each purge rewrites whole tables.
@@ -23,12 +25,7 @@ type purger struct {
 // journal's files soon after Commit.
 func (d *Draft) Purge(from, to []byte) { d.purges = append(d.purges, Pair{from, to}) }
 
-func (p *purger) prompt() {
-	select {
-	case p.due <- struct{}{}:
-	default:
-	}
-}
+func (p *purger) prompt() { wake.Signal(p.due) }
 
 func (j *Journal) startPurging() {
 	ctx, cancel := context.WithCancel(context.Background())

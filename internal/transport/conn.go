@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/troupe/troupe/internal/host"
+	"github.com/troupe/troupe/internal/wake"
 	"github.com/troupe/troupe/internal/wire"
 )
 
@@ -71,10 +72,7 @@ func (c *conn) send(f frame) error {
 	c.sent++
 	c.backlog = appendFrame(c.backlog, c.sent, f)
 	c.mu.Unlock()
-	select {
-	case c.queued <- struct{}{}:
-	default:
-	}
+	wake.Signal(c.queued)
 	return nil
 }
 

@@ -32,6 +32,7 @@ const (
 	Announcement
 	Campaign
 	Procedure
+	Watch
 )
 
 // Message is the content of a call.

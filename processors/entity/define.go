@@ -30,6 +30,8 @@ const (
 	DefaultMaxAwake    = 1 << 17
 	DefaultSleepAfter  = 2 * time.Minute
 	DefaultGiveUpAfter = time.Minute
+	// DefaultWatchHistory is small, since a change is just an id and a version.
+	DefaultWatchHistory = 1 << 20
 )
 
 // MaxAwake is the most entities of the type that are live on one node, shared
@@ -86,6 +88,7 @@ func Define[S any](name string, options ...processors.Option) *Def[S] {
 	}
 	s := &d.spec
 	s.Version, s.Shards, s.KeyWindow = cmp.Or(s.Version, 1), cmp.Or(s.Shards, DefaultShards), cmp.Or(s.KeyWindow, DefaultKeyWindow)
+	s.WatchHistory = cmp.Or(s.WatchHistory, DefaultWatchHistory)
 	s.MaxAwake, s.SleepAfter = cmp.Or(s.MaxAwake, DefaultMaxAwake), cmp.Or(s.SleepAfter, DefaultSleepAfter)
 	if s.GiveUpAfter = cmp.Or(s.GiveUpAfter, DefaultGiveUpAfter); s.MaxAwake < 0 || s.SleepAfter < 0 || s.GiveUpAfter < 0 {
 		d.note(errors.New("MaxAwake, SleepAfter and GiveUpAfter must be positive"))

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync/atomic"
 
@@ -28,6 +29,7 @@ type shard[S any] struct {
 	draft    *journal.Draft
 	news     news
 	unparked map[uint64]bool
+	receipt  []byte // scratch space
 }
 
 var _ interface {
@@ -70,7 +72,7 @@ func (s *shard[S]) Apply(e processors.Entry, op string, data []byte) (result []b
 	switch {
 	case e.Replayed:
 	case op == processors.DecisionOp:
-		err = s.applyChanges(e.Epoch, data)
+		err = s.applyChanges(e, data)
 	case known:
 		err = chore(s, e, data)
 	default:
@@ -85,7 +87,7 @@ func (s *shard[S]) Apply(e processors.Entry, op string, data []byte) (result []b
 // done is the result of every chore. None depends on the state, since a replay could not repeat it.
 var done = []byte("{}")
 
-func (s *shard[S]) applyChanges(epoch uint64, changes []byte) error {
+func (s *shard[S]) applyChanges(e processors.Entry, changes []byte) error {
 	r := wire.Read(changes)
 	for r.Len() > 0 {
 		switch kind, where, what := r.Byte(), r.Bytes(), r.Bytes(); {
@@ -97,9 +99,9 @@ func (s *shard[S]) applyChanges(epoch uint64, changes []byte) error {
 				s.news.due = min(s.news.due, dueTime(binary.BigEndian.Uint64(where[1:])))
 			}
 		case kind == pushChange:
-			s.push(string(where), epoch, what)
+			s.push(string(where), e.Epoch, what)
 		case kind == appendChange && len(what) > 0:
-			s.append(epoch, where, what)
+			s.append(e, where, what)
 		default:
 			return fmt.Errorf("a decision has a change of kind %d, which this binary does not know: run a newer Troupe", kind)
 		}
@@ -114,14 +116,19 @@ func (s *shard[S]) push(queue string, epoch uint64, item []byte) {
 	}
 }
 
-func (s *shard[S]) append(epoch uint64, place, stored []byte) {
+func (s *shard[S]) append(e processors.Entry, place, stored []byte) {
 	r := wire.Read(place)
 	id, version := r.Text(), r.Uint()
 	s.draft.Put(eventKey(id, version), stored)
-	if offset := s.draft.Push(feedQueue, epoch, place); form(stored[0]) == tombstone {
-		e, _ := decodeEvent(version, stored)
-		s.draft.Push(erasureQueue, epoch, erasure{offset, id, wire.Read(e.data).Uint(), version}.encode())
+	offset := s.draft.Push(feedQueue, e.Epoch, place)
+	if form(stored[0]) != tombstone {
+		s.receipt = append(strconv.AppendUint(append(s.receipt[:0], `{"version":`...), version, 10), '}')
+		e.Record(id, s.receipt)
+		return
 	}
+	deletion, _ := decodeEvent(version, stored)
+	s.draft.Push(erasureQueue, e.Epoch, erasure{offset, id, wire.Read(deletion.data).Uint(), version}.encode())
+	e.Record(id, nil)
 }
 
 // Commit implements processors.Committer.

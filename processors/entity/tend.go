@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/troupe/troupe/internal/journal"
+	"github.com/troupe/troupe/internal/wake"
 	"github.com/troupe/troupe/internal/wire"
 	"github.com/troupe/troupe/processors"
 )
@@ -53,10 +54,10 @@ func (a agenda) add(n *news) {
 	defer a.mu.Unlock()
 	if n.due < a.unread.due {
 		a.unread.due = n.due
-		signal(a.timers)
+		wake.Signal(a.timers)
 	}
 	if maps.Copy(a.unread.outboxes, n.outboxes); len(n.outboxes) > 0 {
-		signal(a.mail)
+		wake.Signal(a.mail)
 	}
 	n.due = never
 	clear(n.outboxes)
@@ -74,13 +75,6 @@ func (a agenda) takeOutboxes() (outboxes map[string]bool) {
 	defer a.mu.Unlock()
 	outboxes, a.unread.outboxes = a.unread.outboxes, map[string]bool{}
 	return outboxes
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }
 
 // steward does the chores of one term.
@@ -109,7 +103,7 @@ func (s *shard[S]) Tend(ctx context.Context, leader processors.Leader) {
 				couriers[queue] = make(chan struct{}, 1)
 				t.repeat("delivering messages "+queue, couriers[queue], func(try string) (time.Duration, error) { return t.deliver(try, queue) })
 			}
-			signal(couriers[queue])
+			wake.Signal(couriers[queue])
 		}
 		select {
 		case <-ctx.Done():

@@ -55,9 +55,9 @@ func start(t failer) *replica {
 	return &replica{p, t, spec, map[string]string{}}
 }
 
-func (r *replica) watch(c processors.Change) {
-	if r.watched[c.Key] = string(c.Value); len(c.Value) == 0 {
-		delete(r.watched, c.Key)
+func (r *replica) watch(key string, value []byte) {
+	if r.watched[key] = string(value); len(value) == 0 {
+		delete(r.watched, key)
 	}
 }
 

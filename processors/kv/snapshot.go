@@ -6,8 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-
-	"github.com/google/btree"
+	"iter"
 
 	"github.com/troupe/troupe/processors"
 	"github.com/troupe/troupe/snapshots"
@@ -23,11 +22,12 @@ const (
 )
 
 func (s *store) capture() (snapshots.Save, error) {
-	return frozenStore{s.items.freeze(), s.version}.save, nil
+	return frozenStore{s.items.Freeze(), s.items.Len(), s.version}.save, nil
 }
 
 type frozenStore struct {
-	items   *btree.BTreeG[*cell]
+	items   iter.Seq2[string, stored]
+	count   int
 	version uint64
 }
 
@@ -37,14 +37,15 @@ func (s frozenStore) save(w *snapshots.Writer) error {
 		return err
 	}
 	out := bufio.NewWriterSize(file, bufferSize)
-	record := appendNumbers(nil, snapshotFormat, s.version, uint64(s.items.Len()))
+	record := appendNumbers(nil, snapshotFormat, s.version, uint64(s.count))
 	_, _ = out.Write(record) // Flush reports the first error.
-	s.items.Ascend(func(item *cell) bool {
-		record = appendNumbers(record[:0], item.Version, uint64(len(item.Key)), uint64(len(item.Value)))
-		record = append(append(record, item.Key...), item.Value...)
-		_, err := out.Write(record)
-		return err == nil
-	})
+	for key, item := range s.items {
+		record = appendNumbers(record[:0], item.version, uint64(len(key)), uint64(len(item.value)))
+		record = append(append(record, key...), item.value...)
+		if _, err := out.Write(record); err != nil {
+			return err
+		}
+	}
 	return out.Flush()
 }
 
@@ -70,7 +71,7 @@ func (s *store) load(r *snapshots.Reader) error {
 		if err != nil {
 			return fmt.Errorf("item %d of %d: %w", n+1, count, err)
 		}
-		s.items.set(item)
+		s.items.Set(item.Key, stored{item.Value, item.Version})
 	}
 	if _, err := in.ReadByte(); err == nil {
 		return errors.New("bytes follow the last item")

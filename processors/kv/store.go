@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -12,18 +11,21 @@ import (
 )
 
 type store struct {
-	items items
+	items processors.Table[stored]
 	// version is the highest that was ever given to a key.
 	version uint64
 }
 
-func newStore() *store {
-	return &store{items: newItems()}
+type stored struct {
+	value   jsontext.Value
+	version uint64
 }
+
+func newStore() *store { return &store{} }
 
 func (s *store) set(e processors.Entry, key string, value jsontext.Value) PutResult {
 	s.version++
-	s.items.set(Item{Key: key, Value: value, Version: s.version})
+	s.items.Set(key, stored{value, s.version})
 	e.Record(key, value)
 	return PutResult{Version: s.version}
 }
@@ -33,7 +35,7 @@ func (s *store) put(e processors.Entry, r PutRequest) (PutResult, error) {
 }
 
 func (s *store) delete(e processors.Entry, r DeleteRequest) (DeleteResult, error) {
-	found := s.items.delete(r.Key)
+	found := s.items.Delete(r.Key)
 	if found {
 		e.Record(r.Key, nil)
 	}
@@ -41,8 +43,8 @@ func (s *store) delete(e processors.Entry, r DeleteRequest) (DeleteResult, error
 }
 
 func (s *store) compareAndSet(e processors.Entry, r CASRequest) (PutResult, error) {
-	if item, _ := s.items.get(r.Key); item.Version != r.Version {
-		return PutResult{}, fmt.Errorf("%w: key %.80q is at version %d, not %d", ErrVersionMismatch, r.Key, item.Version, r.Version)
+	if item, _ := s.items.Get(r.Key); item.version != r.Version {
+		return PutResult{}, fmt.Errorf("%w: key %.80q is at version %d, not %d", ErrVersionMismatch, r.Key, item.version, r.Version)
 	}
 	return s.set(e, r.Key, r.Value), nil
 }
@@ -61,11 +63,11 @@ func (s *store) add(e processors.Entry, r AddRequest) (AddResult, error) {
 }
 
 func (s *store) integer(key string) (int64, error) {
-	item, found := s.items.get(key)
+	item, found := s.items.Get(key)
 	if !found {
 		return 0, nil
 	}
-	n, err := strconv.ParseInt(string(item.Value), 10, 64)
+	n, err := strconv.ParseInt(string(item.value), 10, 64)
 	switch {
 	case errors.Is(err, strconv.ErrRange):
 		return 0, ErrOverflow
@@ -76,27 +78,24 @@ func (s *store) integer(key string) (int64, error) {
 }
 
 func (s *store) get(r GetRequest) (GetResult, error) {
-	item, found := s.items.get(r.Key)
-	return GetResult{Found: found, Value: item.Value, Version: item.Version}, nil
+	item, found := s.items.Get(r.Key)
+	return GetResult{Found: found, Value: item.value, Version: item.version}, nil
 }
 
 func (s *store) list(r ListRequest) (ListResult, error) {
 	page := ListResult{Items: []Item{}}
 	room := processors.MaxAnswer - len(`{"items":[],"more":false}`)
-	s.items.from(max(r.Prefix, r.After), func(item Item) bool {
-		if !strings.HasPrefix(item.Key, r.Prefix) {
-			return false
+	for key, found := range s.items.Range(r.Prefix, r.After) {
+		if key == r.After {
+			continue
 		}
-		if item.Key == r.After {
-			return true
-		}
+		item := Item{key, found.value, found.version}
 		room -= item.sizeBound()
-		page.More = room < 0 || r.Limit > 0 && len(page.Items) == r.Limit
-		if !page.More {
-			page.Items = append(page.Items, item)
+		if page.More = room < 0 || r.Limit > 0 && len(page.Items) == r.Limit; page.More {
+			break
 		}
-		return !page.More
-	})
+		page.Items = append(page.Items, item)
+	}
 	return page, nil
 }
 
