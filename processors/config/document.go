@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/troupe/troupe/processors"
@@ -43,6 +44,9 @@ func checkTags(tags []string) error {
 		return fmt.Errorf(`field "tags" has %d tags; the limit is %d`, len(tags), MaxTags)
 	}
 	for _, tag := range tags {
+		if strings.Contains(tag, ",") {
+			return fmt.Errorf(`field "tags" has %.80q, but a comma separates tags in an export: give each as a string of its own`, tag)
+		}
 		if err := checkText("tags", tag, MaxLabel); err != nil {
 			return err
 		}
