@@ -77,8 +77,8 @@ type sitting struct {
 }
 
 type settlement struct {
-	ruling groups.Ruling
-	fresh  bool
+	*sitting
+	fresh bool
 }
 
 // preside runs a desk until the term ends.
@@ -158,12 +158,13 @@ func (d *desk) collect() {
 	defer d.mu.Unlock()
 	for _, s := range d.outcomes {
 		if d.inLog--; s.fresh {
-			d.applied = s.ruling
+			d.applied = groups.Ruling{Term: d.tenure.Term(), Serial: s.serial}
+			d.residents.lighten(s.sitting)
 		} else {
 			d.void()
 		}
 	}
-	d.outcomes = d.outcomes[:0]
+	d.outcomes = nil
 	if len(d.waiting) == 0 {
 		for _, p := range d.arrived {
 			d.waiting = append(d.waiting, docket{p, len(p.batch.Commands)})
@@ -249,7 +250,7 @@ func (d *desk) proposeDecided() {
 		d.basis, d.inLog = batch.Decided, d.inLog+1
 		d.tenure.Propose(batch, func(outcome groups.Outcome) {
 			d.mu.Lock()
-			d.outcomes = append(d.outcomes, settlement{batch.Decided, outcome.Fresh})
+			d.outcomes = append(d.outcomes, settlement{s, outcome.Fresh})
 			d.mu.Unlock()
 			d.alert()
 			s.done(outcome)

@@ -22,6 +22,12 @@ type hearing struct {
 	running  atomic.Bool
 }
 
+// applied tells an entity that has decided something large that it is applied.
+type applied struct {
+	private
+	serial uint64
+}
+
 // entityActor is one live entity. It has no parent, which would wait for ever
 // to stop one whose handler is stuck.
 type entityActor struct {
@@ -31,10 +37,15 @@ type entityActor struct {
 
 // Receive implements actor.Actor.
 func (a *entityActor) Receive(ctx actor.Context) {
-	h, ok := ctx.Message().(*hearing)
-	if !ok {
-		return
+	switch m := ctx.Message().(type) {
+	case *hearing:
+		a.hear(m)
+	case *applied:
+		a.entity.Settle(m.serial)
 	}
+}
+
+func (a *entityActor) hear(h *hearing) {
 	if a.entity == nil {
 		a.entity = a.host.Activate(h.turn.Entity)
 	}
@@ -80,7 +91,7 @@ type resident struct {
 func newResidents(l *lane, host processors.Host) residents {
 	return residents{
 		root:  l.runtime.root,
-		props: actor.PropsFromProducer(func() actor.Actor { return &entityActor{host: host} }),
+		props: actor.PropsFromProducer(func() actor.Actor { return &entityActor{host: host} }, actor.WithDispatcher(&crew{})),
 		limit: max(1, l.spec.MaxAwake/l.spec.Shards), sleepAfter: l.spec.SleepAfter,
 		byID: map[string]*list.Element{}, byUse: list.New(), stuck: map[string]stuck{},
 	}
@@ -102,6 +113,19 @@ func (rs *residents) hear(h *hearing, now time.Time) {
 	r.serial, r.used = h.turn.Serial, now
 	h.sitting.open.Add(1)
 	rs.root.Send(r.pid, h)
+}
+
+// lighten has the entities of a batch that was applied let go of their large decisions.
+func (rs *residents) lighten(s *sitting) {
+	const large = 512
+	for i := range s.hearings {
+		if s.commands[i].Size() < large {
+			continue
+		}
+		if element := rs.byID[s.hearings[i].turn.Entity]; element != nil {
+			rs.root.Send(element.Value.(*resident).pid, &applied{serial: s.serial})
+		}
+	}
 }
 
 func (rs *residents) shun(h *hearing, until time.Time) { rs.stuck[h.turn.Entity] = stuck{h, until} }

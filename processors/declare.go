@@ -7,27 +7,35 @@ import (
 
 // This file lends the typed layer to a Definition that is not a Def.
 
-// DeclareCommand lists a command in spec, whose name and shards must be final.
-// It returns a handle even if it fails, and every call by that handle fails too.
-func DeclareCommand[C, R any](spec *Spec, op string, options ...CommandOption) (*CommandOp[C, R], error) {
-	c := &CommandOp[C, R]{handle[C]{name: op}}
-	return c, declareIn[C, R](spec, "command", &c.handle, spec.Commands, options)
+// DeclareCommand lists a command in spec, which is d's, and whose name and shards must
+// be final. It returns a handle even if it fails, and every call by that handle fails too.
+func DeclareCommand[C, R any](d Definition, spec *Spec, op string, forEntity bool, options ...CommandOption) (*CommandOp[C, R], error) {
+	c := &CommandOp[C, R]{handle[C]{name: op, forEntity: forEntity}}
+	return c, declareIn[C, R](d, spec, "command", &c.handle, spec.Commands, options)
 }
 
 // DeclareQuery is DeclareCommand for a query.
-func DeclareQuery[Q, R any](spec *Spec, op string, options ...CommandOption) (*QueryOp[Q, R], error) {
-	q := &QueryOp[Q, R]{handle[Q]{name: op}}
-	return q, declareIn[Q, R](spec, "query", &q.handle, spec.Queries, options)
+func DeclareQuery[Q, R any](d Definition, spec *Spec, op string, forEntity bool) (*QueryOp[Q, R], error) {
+	q := &QueryOp[Q, R]{handle[Q]{name: op, forEntity: forEntity}}
+	return q, declareIn[Q, R](d, spec, "query", &q.handle, spec.Queries, nil)
 }
 
-func declareIn[P, R any](spec *Spec, kind string, h *handle[P], operations map[string]Operation, options []CommandOption) error {
-	if err := declare[P, R](nil, h, operations, options); err != nil {
-		h.mistake = Invalid.Errorf("definition %q: %s %q: %v", spec.Name, kind, h.name, err)
-		return h.mistake
-	}
+func declareIn[P, R any](d Definition, spec *Spec, kind string, h *handle[P], operations map[string]Operation, options []CommandOption) error {
 	h.address = new(newAddress(spec.Name, spec.Shards))
-	h.forEntity = operations[h.name].ForEntity
-	return nil
+	if err := declare[P, R](d, h, operations, options); err != nil {
+		h.mistake = Invalid.Errorf("definition %q: %s %q: %v", spec.Name, kind, h.name, err)
+	}
+	return h.mistake
+}
+
+// UndeclaredCommand is the handle of a command that a mistake has kept from being declared.
+func UndeclaredCommand[C, R any](op string, mistake error) *CommandOp[C, R] {
+	return &CommandOp[C, R]{handle[C]{name: op, mistake: mistake}}
+}
+
+// UndeclaredQuery is UndeclaredCommand for a query.
+func UndeclaredQuery[Q, R any](op string, mistake error) *QueryOp[Q, R] {
+	return &QueryOp[Q, R]{handle[Q]{name: op, mistake: mistake}}
 }
 
 // Marshal encodes a payload or a result.

@@ -32,6 +32,8 @@ type Host interface {
 // Entity is dropped. Decide must not panic.
 type Entity interface {
 	Decide(*Turn) Decision
+	// Settle says what the next Turn's Settled would, to free large decisions sooner.
+	Settle(serial uint64)
 }
 
 // Turn is one command, as its entity sees it.

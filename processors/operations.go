@@ -112,7 +112,7 @@ func declare[P, R any](d Definition, h *handle[P], operations map[string]Operati
 	if err := cmp.Or(CheckCarried[P](), CheckCarried[R]()); err != nil {
 		return err
 	}
-	op := Operation{Check: checkPayload[P], Canonical: canonicalizer[P]()}
+	op := Operation{Check: checkPayload[P], Canonical: canonicalizer[P](), ForEntity: h.forEntity}
 	if err := applyOptions(&op, options); err != nil {
 		return err
 	}

@@ -106,11 +106,16 @@ func (d *Draft) Push(queue string, epoch uint64, value []byte) uint64 {
 	bounds := d.Bounds(queue)
 	bounds.Pushed++
 	d.queues[queue] = bounds
-	d.key, d.value = itemKey(d.key[:0], queue, bounds.Pushed), d.value[:0]
-	d.value.Uint(epoch)
-	d.value = append(d.value, value...)
-	d.Put(d.key, d.value)
+	d.Rewrite(queue, Item{bounds.Pushed, epoch, value})
 	return bounds.Pushed
+}
+
+// Rewrite replaces an item that is in a queue.
+func (d *Draft) Rewrite(queue string, item Item) {
+	d.key, d.value = itemKey(d.key[:0], queue, item.Number), d.value[:0]
+	d.value.Uint(item.Epoch)
+	d.value = append(d.value, item.Value...)
+	d.Put(d.key, d.value)
 }
 
 // Remove takes one item out of a queue.
@@ -154,7 +159,8 @@ func (d *Draft) Commit(index uint64) error {
 	if err != nil {
 		return err
 	}
-	if d.batch.Reset(); d.purges != nil {
+	d.batch.Reset()
+	if d.purges != nil {
 		d.purges = nil
 		j.purger.prompt()
 	}

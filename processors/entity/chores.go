@@ -38,13 +38,13 @@ func (d *Def[S]) declareChores() {
 	d.Discard = addChore(d, "_discard", (*shard[S]).discard)
 	addChore(d, deliveredOp, (*shard[S]).delivered, Internal())
 	addChore(d, sweepOp, (*shard[S]).sweep, Internal())
-	for _, op := range []string{deliverOp, fireOp, deliverOp + lastTry, fireOp + lastTry} {
+	for _, op := range []string{deliverOp, fireOp} {
 		d.spec.Commands[op] = processors.Operation{ForEntity: true, Internal: true}
 	}
 }
 
 func addChore[S, C any](d *Def[S], op string, apply func(*shard[S], processors.Entry, C) error, options ...processors.CommandOption) *processors.CommandOp[C, struct{}] {
-	handle, err := processors.DeclareCommand[C, struct{}](&d.spec, op, options...)
+	handle, err := processors.DeclareCommand[C, struct{}](d, &d.spec, op, false, options...)
 	d.note(err)
 	d.chores[op] = func(s *shard[S], e processors.Entry, data []byte) error {
 		command, err := processors.UnmarshalPayload[C](data)
@@ -145,21 +145,30 @@ func (s *shard[S]) retry(e processors.Entry, p ParkedNumber) error {
 // sweep forgets the keys that have expired, and erases what every consumer has passed.
 func (s *shard[S]) sweep(e processors.Entry, _ struct{}) error {
 	keys, err := s.journal.Items(keysQueue, s.draft.Bounds(keysQueue).Popped, sweepLimit)
+	if err != nil {
+		return err
+	}
 	for ; len(keys) > 0 && expired(keys[0], e.Elapsed); keys = keys[1:] {
 		r := wire.Read(keys[0].Value)
 		r.Int()
 		s.draft.Delete(r.Rest())
 		s.draft.Pop(keysQueue, keys[0].Number)
 	}
+	erasures, err := s.journal.Items(erasureQueue, s.draft.Bounds(erasureQueue).Popped, sweepLimit)
 	if err != nil {
 		return err
 	}
-	erasures, err := s.journal.Items(erasureQueue, s.draft.Bounds(erasureQueue).Popped, sweepLimit)
-	for left := sweepLimit; len(erasures) > 0 && s.consumed(erasures[0]) && left.Count > 0 && left.Bytes > 0 && err == nil; erasures = erasures[1:] {
-		s.draft.Pop(erasureQueue, erasures[0].Number)
-		err = s.erase(e.Epoch, decodeErasure(erasures[0].Value), &left)
+	left := sweepLimit
+	for _, item := range erasures {
+		if !s.consumed(item) || left.Count <= 0 || left.Bytes <= 0 {
+			break
+		}
+		if finished, err := s.erase(item, &left); !finished {
+			return err
+		}
+		s.draft.Pop(erasureQueue, item.Number)
 	}
-	return err
+	return nil
 }
 
 func expired(key journal.Item, elapsed time.Duration) bool {
@@ -175,13 +184,17 @@ func (s *shard[S]) consumed(item journal.Item) bool {
 }
 
 // erase leaves what it has no room for to a later sweep.
-func (s *shard[S]) erase(epoch uint64, job erasure, left *journal.Limit) error {
+func (s *shard[S]) erase(item journal.Item, left *journal.Limit) (finished bool, _ error) {
+	job := decodeErasure(item.Value)
 	events, more, err := readEvents(s.journal, job.id, job.after, job.before, *left)
 	if len(events) == 0 || err != nil {
-		return err
+		return err == nil, err
 	}
 	// There is no more than one of these for thousands of events.
 	milestones, err := s.journal.Scan(milestoneKey(job.id, events[len(events)-1].version), milestoneKey(job.id, job.after), sweepLimit)
+	if err != nil {
+		return false, err
+	}
 	for _, milestone := range milestones {
 		s.draft.Delete(milestone.Key)
 	}
@@ -191,8 +204,10 @@ func (s *shard[S]) erase(epoch uint64, job erasure, left *journal.Limit) error {
 		}
 		job.after, left.Count, left.Bytes = e.version, left.Count-1, left.Bytes-len(e.data)
 	}
-	if s.draft.Purge(recordKey(job.id, 0, ""), recordKey(job.id, 0xFF, "")); more {
-		s.draft.Push(erasureQueue, epoch, job.encode())
+	s.draft.Purge(recordKey(job.id, 0, ""), recordKey(job.id, 0xFF, ""))
+	if more {
+		item.Value = job.encode()
+		s.draft.Rewrite(erasureQueue, item)
 	}
-	return err
+	return !more, nil
 }

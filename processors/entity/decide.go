@@ -4,18 +4,15 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/troupe/troupe/internal/wire"
 	"github.com/troupe/troupe/processors"
 )
 
-// The commands that a shard's leader sends to entities. At a last try, an entity
-// that cannot run the message or the timer counts as rejecting it.
+// The commands that a shard's leader sends to entities.
 const (
 	deliverOp = "_deliver"
 	fireOp    = "_fire"
-	lastTry   = "-last"
 )
 
 // ErrWrongVersion rejects a command whose entity is not at the expected version.
@@ -24,9 +21,9 @@ var ErrWrongVersion = errors.New("the entity is not at the expected version")
 // decide returns an error only if the command has not been dealt with, and the draft is void.
 func (d *draft[S]) decide() (processors.Decision, error) {
 	switch d.turn.Op {
-	case deliverOp, deliverOp + lastTry:
+	case deliverOp:
 		return processors.Decision{}, d.receive()
-	case fireOp, fireOp + lastTry:
+	case fireOp:
 		return processors.Decision{}, d.fire(string(d.turn.Payload))
 	}
 	turn := d.turn
@@ -92,12 +89,17 @@ func (d *draft[S]) rouse() error {
 	return d.wake()
 }
 
-// giveUp turns the failure of a last try into a rejection.
-func (d *draft[S]) giveUp(err error) (*processors.Error, error) {
-	if !strings.HasSuffix(d.turn.Op, lastTry) || errors.Is(err, errWaking) {
-		return nil, err
+// persist is told whether the entity is able to run a message or a timer. Once it
+// has been unable for long enough, the failure becomes a rejection.
+func (d *draft[S]) persist(op string, failure error) (*processors.Error, error) {
+	s, c := d.shard, chance{d.id, op}
+	switch {
+	case failure == nil:
+		s.setbacks.succeed(c)
+	case !errors.Is(failure, errWaking) && s.setbacks.fail(c, d.turn.Elapsed) >= s.def.spec.GiveUpAfter:
+		return processors.Unavailable.Errorf("%s could not run it, try after try: %v", d.mailbox(), failure), nil
 	}
-	return processors.Unavailable.Errorf("%s could not run it, try after try: %v", d.mailbox(), err), nil
+	return nil, failure
 }
 
 // receive takes a message, unless it has had it.
@@ -130,8 +132,8 @@ func (d *draft[S]) receive() error {
 // obey runs the command in a message, and returns its rejection, if any.
 func (d *draft[S]) obey(m message, sender Address) (*processors.Error, error) {
 	decide, err := d.handler(m.op)
-	if err != nil {
-		return d.giveUp(err)
+	if rejection, err := d.persist(m.op, err); rejection != nil || err != nil {
+		return rejection, err
 	}
 	decision, err := d.attempt(cause{sender, m.causation, m.correlation}, func(at Context) (verdict, error) {
 		return decide(d.now.state, at, m.data)
@@ -153,8 +155,8 @@ func (d *draft[S]) takeBack(m message) error {
 }
 
 func (d *draft[S]) reconsider(m message, decide returnHandler[S]) (*processors.Error, error) {
-	if err := d.rouse(); err != nil {
-		return d.giveUp(err)
+	if rejection, err := d.persist("", d.rouse()); rejection != nil || err != nil {
+		return rejection, err
 	}
 	decision, err := d.attempt(cause{m.to.Address, "return:" + m.to.String(), m.correlation}, func(at Context) (verdict, error) {
 		return decide(d.now.state, at, m)

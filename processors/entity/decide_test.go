@@ -3,6 +3,7 @@ package entity
 import (
 	"io"
 	"testing"
+	"time"
 
 	"github.com/troupe/troupe/processors"
 )
@@ -42,5 +43,49 @@ func TestAMessageIsTakenOnceAndOnlyInItsTurn(t *testing.T) {
 	}
 	if taken != "abcd" {
 		t.Errorf("it took %q", taken)
+	}
+}
+
+func TestALongReplayCatchesUpWithWhatWasAppliedMeanwhile(t *testing.T) {
+	d := Define[int]("counter")
+	ticked := Event(d, "ticked", func(n int, _ struct{}) int { return n + 1 })
+	Command(d, "tick", func(int, Context, struct{}) (Effect, error) { return ticked.Emit(struct{}{}), nil })
+	p, err := d.New(processors.Replica{Group: "counter-0", Dir: t.TempDir()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := p.(*shard[int])
+	defer s.Close()
+	counter := s.Activate("a").(*live[int])
+	first := counter.Decide(&processors.Turn{Op: "tick", Serial: 1})
+
+	// A long replay ends just before that decision is applied.
+	ended := &longReplay[int]{}
+	ended.done.Store(true)
+	counter.awake, s.replays.byID["a"] = false, ended
+	if _, err := s.Apply(processors.Entry{}, processors.DecisionOp, first.Changes); err != nil || s.Commit(1) != nil {
+		t.Fatal(err)
+	}
+	if second := counter.Decide(&processors.Turn{Op: "tick", Serial: 2, Settled: 1}); string(second.Result) != `{"version":2}` {
+		t.Errorf("got %s, %v", second.Result, second.Err)
+	}
+}
+
+func TestEachEntityIsGivenUpOnInItsOwnTime(t *testing.T) {
+	p, err := Define[int]("inbox").New(processors.Replica{Group: "inbox-0", Dir: t.TempDir()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer p.(io.Closer).Close()
+	payload := delivery{source: "x", stamp: stamp{1, 1}, message: message{op: "unknown"}}.encode()
+	for i, c := range []struct {
+		id      string
+		at      time.Duration
+		givenUp bool
+	}{{"a", time.Hour, false}, {"a", time.Hour + DefaultGiveUpAfter - 1, false}, {"a", time.Hour + DefaultGiveUpAfter, true}, {"b", time.Hour + DefaultGiveUpAfter, false}} {
+		turn := &processors.Turn{Op: deliverOp, Envelope: processors.Envelope{Payload: payload}, Moment: processors.Moment{Elapsed: c.at}}
+		if decision := p.(processors.Host).Activate(c.id).Decide(turn); (decision.Err == nil) != c.givenUp {
+			t.Errorf("try %d: %v", i, decision.Err)
+		}
 	}
 }

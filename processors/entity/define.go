@@ -115,7 +115,7 @@ var (
 )
 
 // extend runs add unless it is too late, and keeps any error for Describe.
-func (d *Def[S]) extend(kind, name string, hasFunc bool, add func() error) {
+func (d *Def[S]) extend(kind, name string, hasFunc bool, add func() error) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	err := processors.CheckName(kind, name)
@@ -129,9 +129,12 @@ func (d *Def[S]) extend(kind, name string, hasFunc bool, add func() error) {
 	case err == nil:
 		err = add()
 	}
-	if err != nil {
-		d.note(fmt.Errorf("%s %q: %w", kind, name, err))
+	if err == nil {
+		return nil
 	}
+	err = fmt.Errorf("%s %q: %w", kind, name, err)
+	d.note(err)
+	return processors.Invalid.Errorf("entity type %q: %v", d.name, err)
 }
 
 // Describe implements processors.Definition. Nothing can be added afterwards.

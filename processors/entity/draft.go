@@ -64,7 +64,8 @@ func (d *draft[S]) attempt(why cause, decide func(Context) (verdict, error)) (de
 	if err == nil {
 		return decision, nil
 	}
-	*d, d.awake = before, declined
+	*d = before
+	d.awake = declined // Or else the state may hold a part of the effect, and is replayed.
 	if _, ok := errors.AsType[unreadable](err); ok {
 		return processors.Decision{}, err
 	}

@@ -24,7 +24,7 @@ type eventKind[S any] struct {
 // Event adds a kind of event to d. fold returns the state after it, and may reuse
 // the state before. It runs at every replay, so it must depend on nothing else.
 func Event[S, E any](d *Def[S], name string, fold func(S, E) S) *EventType[E] {
-	d.extend("event", name, fold != nil, func() error {
+	_ = d.extend("event", name, fold != nil, func() error {
 		return cmp.Or(processors.CheckCarried[E](), d.addEvent(name, eventKind[S]{current: name, fold: func(state S, data []byte) (S, error) {
 			event, err := processors.Unmarshal[E](data)
 			if err != nil {
@@ -50,7 +50,7 @@ type UpcastOp struct{}
 // Upcast has the events that were stored under an old name read as events of a
 // current kind: in replay, in history and in the feed. The journal keeps the old ones.
 func Upcast[S, Old, E any](d *Def[S], oldName string, to *EventType[E], convert func(Old) E) UpcastOp {
-	d.extend("event", oldName, convert != nil, func() error {
+	_ = d.extend("event", oldName, convert != nil, func() error {
 		current, known := d.events[to.name]
 		if !known || to.entityType != d.name {
 			return errors.New("it is upcast to an event of another type of entity")

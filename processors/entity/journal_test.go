@@ -113,7 +113,7 @@ func TestARestoredClusterRefusesThePositionsThatItLost(t *testing.T) {
 	defer node.Close()
 	fails(troupe.Read(t.Context(), node, s.Feed, entity.FeedRequest{After: lost}))(s, entity.ErrLostPosition, "has not reached offset 2")
 	must(troupe.Write(t.Context(), node, s.say, "new", troupe.Entity("a")))(s)
-	fails(troupe.Read(t.Context(), node, s.Feed, entity.FeedRequest{After: lost}))(s, entity.ErrLostPosition, "from epoch 2, not 1")
+	fails(troupe.Read(t.Context(), node, s.Feed, entity.FeedRequest{After: lost}))(s, entity.ErrLostPosition, ", not 1; was the cluster restored?")
 	rest, _ := s.feed(node, kept)
 	equal(s, "feed", rest, []string{"a:new"})
 }

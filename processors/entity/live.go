@@ -1,10 +1,8 @@
 package entity
 
 import (
-	"errors"
 	"fmt"
-	"math"
-	"time"
+	"slices"
 
 	"github.com/troupe/troupe/processors"
 )
@@ -16,8 +14,6 @@ type live[S any] struct {
 	id    string
 	now   replayed[S]
 	awake bool // now is sound
-	// waking is not nil while a long replay has now to itself, and then has its result.
-	waking chan error
 
 	pending []unapplied          // oldest first
 	records map[string]overwrite // the latest of each record in pending
@@ -40,7 +36,7 @@ func (s *shard[S]) Activate(id string) processors.Entity { return &live[S]{shard
 
 // Decide implements processors.Entity.
 func (l *live[S]) Decide(turn *processors.Turn) processors.Decision {
-	l.forget(turn.Settled)
+	l.Settle(turn.Settled)
 	d := &draft[S]{live: l, turn: turn}
 	var decision processors.Decision
 	err := recovering(func() (err error) {
@@ -65,39 +61,16 @@ func recovering(work func() error) (err error) {
 	return work()
 }
 
-// wake lets a long replay go on beside the shard's other work, and fails meanwhile.
 func (l *live[S]) wake() (err error) {
 	if l.awake {
 		return nil
 	}
-	def, j := l.shard.def, l.shard.journal
-	replay := func(patience time.Duration) error {
-		return recovering(func() error { return def.replay(j, l.id, &l.now, latest, patience) })
-	}
-	if l.waking != nil {
-		select {
-		case err = <-l.waking:
-			l.waking = nil
-		default:
-			return errWaking
-		}
-	} else if l.now, err = def.cached(j, l.id, latest); err == nil {
-		err = replay(replayPatience)
-	}
-	if errors.Is(err, ErrLongReplay) {
-		done := make(chan error, 1)
-		l.waking = done
-		go func() { done <- replay(math.MaxInt64) }()
-		return errWaking
-	}
-	if err == nil {
+	if l.now, err = l.shard.recover(l.id); err == nil {
 		err = recovering(l.foldPending)
 	}
 	l.awake = err == nil
 	return err
 }
-
-var errWaking = errors.New("its long history is being replayed")
 
 func (l *live[S]) foldPending() (err error) {
 	for _, decision := range l.pending {
@@ -120,7 +93,8 @@ func (l *live[S]) remember(decision unapplied) {
 	}
 }
 
-func (l *live[S]) forget(settled uint64) {
+// Settle implements processors.Entity.
+func (l *live[S]) Settle(settled uint64) {
 	count := 0
 	for ; count < len(l.pending) && l.pending[count].serial <= settled; count++ {
 		for _, r := range l.pending[count].records {
@@ -129,6 +103,5 @@ func (l *live[S]) forget(settled uint64) {
 			}
 		}
 	}
-	clear(l.pending[:count])
-	l.pending = l.pending[count:]
+	l.pending = slices.Delete(l.pending, 0, count)
 }

@@ -2,7 +2,6 @@ package entity
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/troupe/troupe/processors"
@@ -51,8 +50,6 @@ func Internal() processors.CommandOption {
 	return func(op *processors.Operation) { op.Internal = true }
 }
 
-func forEntity(op *processors.Operation) { op.ForEntity = true }
-
 // Command adds a command to d. decide must not change the state that it is given.
 // Its error, or its panic, rejects the command, which then has no effect.
 //
@@ -77,10 +74,9 @@ func Request[S, C, R any](d *Def[S], op string, decide func(S, Context, C) (R, E
 }
 
 func addCommand[S, C, R any](d *Def[S], op string, hasFunc bool, options []processors.CommandOption, decide func(S, Context, C) (verdict, error)) *processors.CommandOp[C, R] {
-	options = append(slices.Clone(options), forEntity)
-	handle, _ := processors.DeclareCommand[C, R](d.unlisted(), op, options...)
-	d.extend("command", op, hasFunc, func() (err error) {
-		if handle, err = processors.DeclareCommand[C, R](&d.spec, op, options...); err != nil {
+	var handle *processors.CommandOp[C, R]
+	err := d.extend("command", op, hasFunc, func() (err error) {
+		if handle, err = processors.DeclareCommand[C, R](d, &d.spec, op, true, options...); err != nil {
 			return err
 		}
 		d.handlers[op] = func(state S, at Context, data []byte) (verdict, error) {
@@ -92,36 +88,36 @@ func addCommand[S, C, R any](d *Def[S], op string, hasFunc bool, options []proce
 		}
 		return nil
 	})
+	if err != nil {
+		return processors.UndeclaredCommand[C, R](op, err)
+	}
 	return handle
-}
-
-// unlisted takes the declaration of an operation that turns out to be a mistake,
-// so that it has a handle all the same.
-func (d *Def[S]) unlisted() *processors.Spec {
-	return &processors.Spec{Name: d.name, Commands: map[string]processors.Operation{}, Queries: map[string]processors.Operation{}}
 }
 
 // Query adds a query to d. It runs on any replica, and sees only what is committed.
 func Query[S, Q, R any](d *Def[S], op string, answer func(S, Q) (R, error)) *processors.QueryOp[Q, R] {
-	handle, _ := processors.DeclareQuery[Q, R](d.unlisted(), op, forEntity)
-	d.extend("query", op, answer != nil, func() (err error) {
+	var handle *processors.QueryOp[Q, R]
+	err := d.extend("query", op, answer != nil, func() (err error) {
 		handle, err = addQuery(d, op, func(s *shard[S], id string, question Q) (result R, err error) {
 			now, err := d.recall(s.journal, id, AsOf{})
 			if err != nil {
 				return result, err
 			}
 			return answer(now.state, question)
-		}, forEntity)
+		}, true)
 		return err
 	})
+	if err != nil {
+		return processors.UndeclaredQuery[Q, R](op, err)
+	}
 	return handle
 }
 
 // query is given an empty id if it is about the whole shard.
 type query[S any] func(s *shard[S], id string, data []byte) ([]byte, error)
 
-func addQuery[S, Q, R any](d *Def[S], op string, answer func(*shard[S], string, Q) (R, error), options ...processors.CommandOption) (*processors.QueryOp[Q, R], error) {
-	handle, err := processors.DeclareQuery[Q, R](&d.spec, op, options...)
+func addQuery[S, Q, R any](d *Def[S], op string, answer func(*shard[S], string, Q) (R, error), forEntity bool) (*processors.QueryOp[Q, R], error) {
+	handle, err := processors.DeclareQuery[Q, R](d, &d.spec, op, forEntity)
 	if err != nil {
 		return handle, err
 	}
@@ -157,7 +153,7 @@ type returnHandler[S any] func(S, Context, message) (verdict, error)
 // Returned says what an entity of type d does when a command that it has sent is
 // rejected. Without such a handler, or if that fails too, the message is parked.
 func Returned[S, C, R any](d *Def[S], sent *processors.CommandOp[C, R], decide func(S, Context, Return[C]) (Effect, error)) ReturnOp {
-	d.extend("return of", sent.Name(), decide != nil, func() error {
+	_ = d.extend("return of", sent.Name(), decide != nil, func() error {
 		name := operationName{sent.EntityType(), sent.Name()}
 		if _, taken := d.returns[name]; taken {
 			return errDuplicate

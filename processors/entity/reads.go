@@ -15,11 +15,11 @@ const maxPageBytes = 2 << 20
 
 func (d *Def[S]) declareReads() {
 	var errs [5]error
-	d.State, errs[0] = addQuery(d, "_state", (*shard[S]).state, forEntity)
-	d.History, errs[1] = addQuery(d, "_history", (*shard[S]).history, forEntity)
-	d.Feed, errs[2] = addQuery(d, "_feed", (*shard[S]).feed)
-	d.Status, errs[3] = addQuery(d, "_status", (*shard[S]).status)
-	d.Parked, errs[4] = addQuery(d, "_parked", (*shard[S]).parked)
+	d.State, errs[0] = addQuery(d, "_state", (*shard[S]).state, true)
+	d.History, errs[1] = addQuery(d, "_history", (*shard[S]).history, true)
+	d.Feed, errs[2] = addQuery(d, "_feed", (*shard[S]).feed, false)
+	d.Status, errs[3] = addQuery(d, "_status", (*shard[S]).status, false)
+	d.Parked, errs[4] = addQuery(d, "_parked", (*shard[S]).parked, false)
 	for _, err := range errs {
 		if len(d.mistakes) == 0 { // It would only repeat what is wrong with S.
 			d.note(err)

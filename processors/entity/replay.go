@@ -72,7 +72,7 @@ func (d *Def[S]) recall(j *journal.Journal, id string, asOf AsOf) (r replayed[S]
 		r, err = d.cached(j, id, version)
 	}
 	if err == nil {
-		err = d.replay(j, id, &r, version, replayPatience)
+		err = d.replay(j, id, &r, version)
 	}
 	if errors.Is(err, ErrErased) || errors.Is(err, ErrLongReplay) {
 		return r, err
@@ -105,7 +105,7 @@ func versionAsOf(j *journal.Journal, id string, asOf AsOf) (version uint64, err 
 }
 
 // replay takes r on to a version, or to the last event. After ErrLongReplay it may be called again.
-func (d *Def[S]) replay(j *journal.Journal, id string, r *replayed[S], version uint64, patience time.Duration) (err error) {
+func (d *Def[S]) replay(j *journal.Journal, id string, r *replayed[S], version uint64) (err error) {
 	for began, more := time.Now(), true; more; {
 		var events []event
 		events, more, err = readEvents(j, id, r.version, version+1, replayChunk)
@@ -114,7 +114,7 @@ func (d *Def[S]) replay(j *journal.Journal, id string, r *replayed[S], version u
 		}
 		if err != nil {
 			return fmt.Errorf("replaying version %d of %q: %w", r.version, id, err)
-		} else if more && time.Since(began) > patience {
+		} else if more && time.Since(began) > replayPatience {
 			return ErrLongReplay
 		}
 	}

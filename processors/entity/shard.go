@@ -24,6 +24,8 @@ type shard[S any] struct {
 	journal   *journal.Journal
 	consumers atomic.Pointer[[]Consumer] // sorted by name, and never changed in place
 	agenda    agenda
+	replays   longReplays[S]
+	setbacks  setbacks
 
 	// These hold what the entry under way has done.
 	draft    *journal.Draft
@@ -41,6 +43,7 @@ var _ interface {
 // New implements processors.Definition.
 func (d *Def[S]) New(replica processors.Replica) (processors.Processor, error) {
 	s := &shard[S]{def: d, group: replica.Group, agenda: newAgenda(), news: noNews(), unparked: map[uint64]bool{}}
+	s.replays.byID, s.setbacks.spans = map[string]*longReplay[S]{}, map[chance]span{}
 	var opened atomic.Bool
 	j, err := journal.Open(host.Host{FS: replica.FS}.OrReal().FS, replica.Dir, func(err error) {
 		if replica.Fail != nil && opened.Load() {
@@ -95,7 +98,8 @@ func (s *shard[S]) applyChanges(e processors.Entry, changes []byte) error {
 		case kind == putChange && len(what) == 0:
 			s.draft.Delete(where)
 		case kind == putChange:
-			if s.draft.Put(where, what); bytes.HasPrefix(where, []byte{duePrefix}) {
+			s.draft.Put(where, what)
+			if bytes.HasPrefix(where, []byte{duePrefix}) {
 				s.news.due = min(s.news.due, dueTime(binary.BigEndian.Uint64(where[1:])))
 			}
 		case kind == pushChange:

@@ -90,7 +90,7 @@ func (s *shard[S]) Tend(ctx context.Context, leader processors.Leader) {
 	t := &steward[S]{shard: s, ctx: ctx, leader: leader}
 	defer t.running.Wait()
 	earliest := dueTime(0)
-	t.repeat("firing timers", s.agenda.timers, func(try string) (time.Duration, error) { return t.fireTimers(try, &earliest) })
+	t.repeat("firing timers", s.agenda.timers, func() (time.Duration, error) { return t.fireTimers(&earliest) })
 	t.repeat("sweeping", nil, t.sweepIfDue)
 
 	couriers, outboxes := map[string]chan struct{}{}, map[string]bool{}
@@ -101,7 +101,7 @@ func (s *shard[S]) Tend(ctx context.Context, leader processors.Leader) {
 		for queue, isOutbox := range outboxes {
 			if isOutbox && couriers[queue] == nil {
 				couriers[queue] = make(chan struct{}, 1)
-				t.repeat("delivering messages "+queue, couriers[queue], func(try string) (time.Duration, error) { return t.deliver(try, queue) })
+				t.repeat("delivering messages "+queue, couriers[queue], func() (time.Duration, error) { return t.deliver(queue) })
 			}
 			wake.Signal(couriers[queue])
 		}
@@ -115,18 +115,14 @@ func (s *shard[S]) Tend(ctx context.Context, leader processors.Leader) {
 }
 
 // repeat runs round on a goroutine of its own: again after the time that it
-// returns, or when prompted, or after a pause if it fails. Once it has failed for
-// long enough, try is lastTry for as long again, so that a backlog clears.
-func (t *steward[S]) repeat(what string, prompt <-chan struct{}, round func(try string) (time.Duration, error)) {
-	patience := t.def.spec.GiveUpAfter
+// returns, or when prompted, or after a pause if it fails.
+func (t *steward[S]) repeat(what string, prompt <-chan struct{}, round func() (time.Duration, error)) {
+	patience := t.def.spec.GiveUpAfter / 2 // The operator hears of it before anything is given up.
 	t.running.Go(func() {
-		var failingSince, lastTriesUntil time.Time
+		var failingSince time.Time
 		for backoff := time.Duration(0); t.ctx.Err() == nil; {
-			try, heeded := "", prompt
-			if time.Now().Before(lastTriesUntil) {
-				try = lastTry
-			}
-			wait, err := round(try)
+			heeded := prompt
+			wait, err := round()
 			if err == nil {
 				backoff = 0
 			} else {
@@ -134,7 +130,7 @@ func (t *steward[S]) repeat(what string, prompt <-chan struct{}, round func(try 
 					failingSince = time.Now()
 				} else if time.Since(failingSince) > patience {
 					t.leader.Report(fmt.Errorf("%s has failed for %v: %w", what, patience, err))
-					failingSince, lastTriesUntil = time.Now(), time.Now().Add(patience+glance)
+					failingSince = time.Now()
 				}
 				backoff = min(max(2*backoff, 10*time.Millisecond), glance)
 				wait, heeded = backoff, nil
@@ -150,7 +146,7 @@ func (t *steward[S]) repeat(what string, prompt <-chan struct{}, round func(try 
 
 // fireTimers keeps in earliest a time before which there is no timer, so that it
 // need not walk over those that are gone.
-func (t *steward[S]) fireTimers(try string, earliest *dueTime) (wait time.Duration, err error) {
+func (t *steward[S]) fireTimers(earliest *dueTime) (wait time.Duration, err error) {
 	now := dueAt(t.leader.Now().Time)
 	if *earliest = min(*earliest, t.agenda.takeDue()); *earliest > now {
 		return time.Duration(min(*earliest-now, dueTime(glance.Microseconds()))) * time.Microsecond, nil
@@ -165,7 +161,7 @@ func (t *steward[S]) fireTimers(try string, earliest *dueTime) (wait time.Durati
 		due := dueTime(binary.BigEndian.Uint64(entry.Key[1:]))
 		if *earliest = min(*earliest, due); due <= now {
 			id, name, _ := bytes.Cut(entry.Key[9:], []byte{0})
-			letters = append(letters, processors.Letter{To: t.def.name, Entity: string(id), Op: fireOp + try, Data: name})
+			letters = append(letters, processors.Letter{To: t.def.name, Entity: string(id), Op: fireOp, Data: name})
 		}
 	}
 	return 0, cmp.Or(t.leader.Post(t.ctx, letters)...)
@@ -173,7 +169,7 @@ func (t *steward[S]) fireTimers(try string, earliest *dueTime) (wait time.Durati
 
 // deliver sends the oldest messages of an outbox all at once. Each names the one
 // before it for the same entity, so none can overtake one that fails.
-func (t *steward[S]) deliver(try, queue string) (wait time.Duration, err error) {
+func (t *steward[S]) deliver(queue string) (wait time.Duration, err error) {
 	items, err := t.journal.Items(queue, 0, roundLimit)
 	if len(items) == 0 {
 		return time.Hour, err
@@ -183,7 +179,7 @@ func (t *steward[S]) deliver(try, queue string) (wait time.Duration, err error) 
 		m := readMessage(wire.Read(item.Value))
 		to := m.destination()
 		d := delivery{t.group, stamp{item.Epoch, item.Number}, previous[to.ID], m}
-		letters[i], previous[to.ID] = processors.Letter{To: to.Type, Entity: to.ID, Op: deliverOp + try, Data: d.encode()}, d.stamp
+		letters[i], previous[to.ID] = processors.Letter{To: to.Type, Entity: to.ID, Op: deliverOp, Data: d.encode()}, d.stamp
 	}
 	errs, count := t.leader.Post(t.ctx, letters), 0
 	for count < len(errs) && errs[count] == nil {
@@ -195,7 +191,8 @@ func (t *steward[S]) deliver(try, queue string) (wait time.Duration, err error) 
 	return 0, cmp.Or(err, cmp.Or(errs...))
 }
 
-func (t *steward[S]) sweepIfDue(string) (wait time.Duration, err error) {
+func (t *steward[S]) sweepIfDue() (wait time.Duration, err error) {
+	t.setbacks.forget(t.leader.Now().Elapsed)
 	first := journal.Limit{Count: 1, Bytes: 1}
 	keys, keysErr := t.journal.Items(keysQueue, 0, first)
 	erasures, err := t.journal.Items(erasureQueue, 0, first)
