@@ -275,3 +275,23 @@ func TestLargeAnswersAreAllDelivered(t *testing.T) {
 		}
 	}
 }
+
+// slowTape takes longer to close than a processor without a directory is given.
+type slowTape struct{ tape }
+
+func (p slowTape) New(r processors.Replica) (processors.Processor, error) {
+	inner, err := p.tape.New(r)
+	return slowTape{inner.(tape)}, err
+}
+
+func (slowTape) Close() error {
+	time.Sleep(1500 * time.Millisecond)
+	return nil
+}
+
+func TestCloseWaitsForAProcessorToFlush(t *testing.T) {
+	t.Parallel()
+	node := open(t, troupe.Config{}, slowTape{})
+	succeeds(t, node.WaitReady(t.Context()))
+	succeeds(t, node.Close())
+}

@@ -236,8 +236,12 @@ func (e *Engine) Applied(group string) uint64 {
 // is abandoned.
 const exitGrace = time.Second
 
-// closePatience is how long Close waits for a disk.
-const closePatience = 10 * time.Second
+const (
+	// flushGrace is exitGrace, at Close, for a processor that has a directory to flush.
+	flushGrace = 8 * time.Second
+	// closePatience is how long Close waits for a disk.
+	closePatience = flushGrace + 2*time.Second
+)
 
 // Close stops every replica and releases the data directory. It abandons a
 // processor or a disk that does not return, but while that may still write to
@@ -262,14 +266,8 @@ func (e *Engine) shutDown() error {
 	e.fences.Wait()
 	e.transport.Close()
 
-	grace, cancel := context.WithTimeout(context.Background(), exitGrace)
-	defer cancel()
-	for _, r := range replicas {
-		select {
-		case <-r.exited:
-		case <-grace.Done():
-		}
-	}
+	awaitEach(replicas, flushGrace, (*Replica).dirFree)
+	awaitEach(replicas, exitGrace, func(r *Replica) <-chan struct{} { return r.exited })
 	err := e.wal.Close()
 	writers := slices.DeleteFunc(replicas, func(r *Replica) bool { return isClosed(r.dirFree()) })
 	if len(writers) == 0 {
@@ -282,6 +280,17 @@ func (e *Engine) shutDown() error {
 		_ = e.bolt.Close()
 	}()
 	return errors.Join(err, fmt.Errorf("the processor of %s is stuck; the data directory stays locked until it returns", writers[0].group))
+}
+
+func awaitEach(replicas []*Replica, patience time.Duration, done func(*Replica) <-chan struct{}) {
+	grace, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	for _, r := range replicas {
+		select {
+		case <-done(r):
+		case <-grace.Done():
+		}
+	}
 }
 
 func isClosed(c <-chan struct{}) bool {
