@@ -106,6 +106,9 @@ func (n *Node) Register(definition processors.Definition) error {
 // directory and port. A user's actor system goes on running.
 func (n *Node) Close() error { return n.close() }
 
+// Done is closed once the node is.
+func (n *Node) Done() <-chan struct{} { return n.runtime.Done() }
+
 // Resign hands each group that this node leads to another node, and keeps it
 // from leading again. Call it just before Close, to spare callers an election.
 func (n *Node) Resign(ctx context.Context) error { return n.engine.Resign(ctx) }

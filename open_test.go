@@ -98,7 +98,7 @@ func TestBadCallIsRefusedBeforeAnythingIsLogged(t *testing.T) {
 		{actors.Write{Group: "nope", Op: "put"}, processors.NotFound, `no group "nope"`},
 		{actors.Write{Group: "_catalogue", Op: "declare"}, processors.Forbidden, "_catalogue"},
 		{actors.Write{Group: "kv", Op: "p>"}, processors.Invalid, `operation name "p>"`},
-		{actors.Write{Group: "kv", Op: "get"}, processors.NotFound, "it has [add cas delete put]"},
+		{actors.Write{Group: "kv", Op: "get"}, processors.NotFound, "it has [add cas delete put txn]"},
 		{actors.Write{Group: "kv", Op: "put", Data: []byte(`{"key":"k","vaule":1}`)}, processors.Invalid, "vaule"},
 		{actors.Write{Group: "kv", Op: "put", Data: bytes.Repeat([]byte(" "), processors.MaxPayload+1)}, processors.TooLarge, "1048576"},
 		{actors.Write{Group: "kv", Op: "put", Data: valid, Key: strings.Repeat("k", 257)}, processors.TooLarge, "idempotency key"},

@@ -233,6 +233,9 @@ func (rt *Runtime) Close() error {
 	return err
 }
 
+// Done is closed after the last event.
+func (rt *Runtime) Done() <-chan struct{} { return rt.closed }
+
 // closeLanes returns the lanes, to which none is added any more.
 func (rt *Runtime) closeLanes() []*lane {
 	rt.mu.Lock()

@@ -50,18 +50,27 @@ func (l *lane) enterWatch() error {
 	return nil
 }
 
-func pageResult(page processors.Changes, err error) groups.Result {
+// EncodePage turns the outcome of a Poll into that of processors.WatchOp.
+func EncodePage(page processors.Changes, err error) ([]byte, error) {
 	if err != nil {
-		return groups.Result{Err: processors.AsError(err, processors.Unavailable)}
+		return nil, err
 	}
 	switch data, err := processors.Marshal(page); {
 	case err != nil:
-		return groups.Result{Err: processors.Rejected.Errorf("the processor has recorded a change that is not JSON: %v", err)}
+		return nil, processors.Rejected.Errorf("the processor has recorded a change that is not JSON: %v", err)
 	case len(data) > processors.MaxAnswer:
-		return groups.Result{Err: processors.TooLarge.Errorf("the changes of entry %d have %d bytes; the limit is %d", page.Next.Index, len(data), processors.MaxAnswer)}
+		return nil, processors.TooLarge.Errorf("the changes of entry %d have %d bytes; the limit is %d", page.Next.Index, len(data), processors.MaxAnswer)
 	default:
-		return groups.Result{Data: data}
+		return data, nil
 	}
+}
+
+func pageResult(page processors.Changes, err error) groups.Result {
+	data, err := EncodePage(page, err)
+	if err != nil {
+		return groups.Result{Err: processors.AsError(err, processors.Unavailable)}
+	}
+	return groups.Result{Data: data}
 }
 
 // poll asks the leader if the local replica cannot answer.

@@ -11,7 +11,7 @@ import (
 )
 
 // MaxPendingRequests is the most NATS requests that a node holds for one group:
-// for its writes, and again for its reads. They may fill [actors.MaxPendingBytes].
+// for its writes, again for its reads, and again for its watches. They may fill [actors.MaxPendingBytes].
 const MaxPendingRequests = 4096
 
 // admission counts a request from its arrival until its reply is sent. The
@@ -28,6 +28,7 @@ type admission struct {
 type roomName struct {
 	verb  verb
 	group string
+	watch bool // Watches wait for seconds, and must not crowd out reads.
 }
 
 // room is the load of one kind of request to one group, so that a halted group
@@ -38,7 +39,7 @@ type room struct{ requests, bytes int }
 func (a *admission) admit(r *request, size int) (*room, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	room := a.roomFor(roomName{r.verb, r.group})
+	room := a.roomFor(roomName{r.verb, r.group, r.op == processors.WatchOp})
 	switch {
 	case a.closed:
 		return nil, processors.Unavailable.Errorf("%s takes no more requests", a.node.ID())

@@ -172,7 +172,8 @@ func (r *Replica) newMachine(p groupRecord) error {
 	r.machine = m
 	m.skips = func() []skip { return e.directory().Groups[r.group].Skips }
 	m.history, m.onChange = m.ledger.history, m.ledger.history.note
-	if m.history.limit = r.config.Spec.WatchHistory; r.group == CatalogueGroup {
+	m.history.limit = cmp.Or(r.config.Spec.WatchHistory, int(e.config.SnapshotLogBytes/4))
+	if r.group == CatalogueGroup {
 		m.onChange = func(string, []byte) { wake.Signal(e.catalogueChanged) }
 	}
 	if durable, ok := processor.(processors.Durable); ok {

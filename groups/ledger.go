@@ -7,7 +7,6 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/troupe/troupe/internal/wire"
-	"github.com/troupe/troupe/processors"
 	"github.com/troupe/troupe/snapshots"
 )
 
@@ -33,7 +32,7 @@ func newLedger(p groupRecord) *ledger {
 		version:  p.Version,
 		sessions: sessions{byID: map[uint64]*session{}},
 		keys:     keys{byKey: map[string]*keyRecord{}},
-		history:  &history{limit: processors.DefaultWatchHistory},
+		history:  &history{},
 	}
 }
 

@@ -43,6 +43,7 @@ type Spec struct {
 	// MaxKeys is the most idempotency keys that a group remembers at once.
 	MaxKeys int
 	// WatchHistory is how many bytes of its latest changes a group keeps for watchers.
+	// Zero stands for a quarter of the node's SnapshotLogBytes, which makes 16 MiB.
 	WatchHistory int
 	// These are a [Host]'s, and zero for other processors. Package entity explains them.
 	MaxAwake                int
@@ -82,7 +83,6 @@ func Describe(d Definition) (Spec, error) {
 	s.Shards = cmp.Or(s.Shards, 1)
 	s.KeyWindow = cmp.Or(s.KeyWindow, DefaultKeyWindow)
 	s.MaxKeys = cmp.Or(s.MaxKeys, DefaultMaxKeys)
-	s.WatchHistory = cmp.Or(s.WatchHistory, DefaultWatchHistory)
 	s.Commands, s.Queries = withOwnVouchers(d, s.Commands), withOwnVouchers(d, s.Queries)
 	return s, s.check()
 }

@@ -74,6 +74,14 @@ func (t *Table[V]) Range(prefix, from string) iter.Seq2[string, V] {
 	return ascend(t.ordered, prefix, from)
 }
 
+// First returns the lowest key that starts with prefix.
+func (t *Table[V]) First(prefix string) (key string, value V, found bool) {
+	for key, value := range t.Range(prefix, "") {
+		return key, value, true
+	}
+	return "", value, false
+}
+
 // Freeze returns All as it is now, for use beside later changes. It takes constant time.
 func (t *Table[V]) Freeze() iter.Seq2[string, V] {
 	if t.ordered == nil {

@@ -14,9 +14,6 @@ import (
 // [Changes], as soon as there are any or after a few seconds without.
 const WatchOp = "_watch"
 
-// DefaultWatchHistory is the default of [Spec.WatchHistory].
-const DefaultWatchHistory = 16 << 20
-
 // The reasons for which a watch is rejected. After either, read the state afresh.
 var (
 	// ErrCompacted says that some changes after the position are no longer kept.

@@ -24,7 +24,7 @@ import (
 // shards at once. A deposed leader may call them for a moment beside its successor.
 type Sink interface {
 	// Resume returns the position to go on from. It is called first, and again
-	// after each failure or rebuild. A sink that knows only the offset leaves the epoch zero.
+	// after each failure, rebuild or quiet spell. A sink that knows only the offset leaves the epoch zero.
 	Resume(context.Context, Cursor) (entity.Position, error)
 	// Apply takes the records that follow the cursor's position. There is at least one.
 	Apply(context.Context, Cursor, []entity.Record) error
@@ -36,6 +36,8 @@ type Cursor struct {
 	entity.Consumer
 	Shard int
 	Group string
+
+	runner *runner
 }
 
 // Func is a Sink that relies on the position that the cluster stores. After a
@@ -133,7 +135,7 @@ func (p *Projection) Progress(ctx context.Context) ([]Progress, error) {
 			return nil, err
 		}
 		group, _ := p.journal.Feed.Shard(shard) // Start has checked it.
-		all[shard] = Progress{Cursor: Cursor{consumer, shard, group}, Lag: end - consumer.Position.Offset}
+		all[shard] = Progress{Cursor: Cursor{Consumer: consumer, Shard: shard, Group: group}, Lag: end - consumer.Position.Offset}
 		if failure := p.failures[shard].Load(); failure != nil {
 			all[shard].Err = *failure
 		}

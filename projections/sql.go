@@ -48,6 +48,10 @@ func (s SQL) Resume(ctx context.Context, c Cursor) (entity.Position, error) {
 	case s.Reset == nil:
 		return row.Position, errors.New("a rebuild was asked for, and the sink has no Reset")
 	}
+	// A deposed leader must not take its successor's rebuild for an old model.
+	if err := c.confirm(ctx); err != nil {
+		return row.Position, err
+	}
 	return entity.Position{}, s.move(ctx, row, c.Generation, entity.Position{}, func(tx *sql.Tx) error { return s.Reset(ctx, tx, c.Shard) })
 }
 

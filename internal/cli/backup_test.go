@@ -76,10 +76,10 @@ func TestRecoverActsOnlyWhenConfirmed(t *testing.T) {
 	cluster.Stop("n1")
 
 	for _, typed := range []string{"", "\n", "yes\n", "recover n2\n"} {
-		if o := run(t, typed, "recover", data); o.status != exitFailure || !strings.Contains(o.stdout, "epoch 2") || !strings.Contains(o.stderr, "changed nothing") {
+		if o := run(t, typed, "recover", data); o.status != exitFailure || !strings.Contains(o.stdout, "at epoch ") || !strings.Contains(o.stderr, "changed nothing") {
 			t.Errorf("%q gives %+v", typed, o)
 		}
 	}
-	run(t, "recover n1\r\n", "recover", data).wantMatch(t, `(?s)epoch 2.*\nrecovered `)
-	run(t, "", "recover", data, "--yes", "--json").wantMatch(t, `^{"node":"n1","cluster":"default","epoch":3,.*}\n$`)
+	run(t, "recover n1\r\n", "recover", data).wantMatch(t, `(?s)epoch \d{13}.*\nrecovered `)
+	run(t, "", "recover", data, "--yes", "--json").wantMatch(t, `^{"node":"n1","cluster":"default","epoch":\d{13},.*}\n$`)
 }

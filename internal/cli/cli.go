@@ -48,10 +48,12 @@ type commandLine struct {
 	Demo    demoCommand    `cmd:"" help:"Start three nodes, kill the leader, and see that no write is lost."`
 	Write   writeCommand   `cmd:"" help:"Run a command, and print its result."`
 	Read    readCommand    `cmd:"" help:"Run a query, and print its result."`
+	Watch   watchCommand   `cmd:"" help:"Print a group's changes as they happen."`
 	Status  statusCommand  `cmd:"" help:"List a node's groups and their leaders."`
 	Events  eventsCommand  `cmd:"" help:"Print a node's RaftEvents as they happen."`
 	Member  memberCommand  `cmd:"" help:"List, remove, replace and drain the cluster's nodes."`
 	Group   groupCommand   `cmd:"" help:"Maintain one group, or all."`
+	Config  configsCommand `cmd:"" help:"Export and import the configs of a namespace."`
 	Backup  backupCommand  `cmd:"" help:"Save one consistent cut of a running cluster to a file."`
 	Restore restoreCommand `cmd:"" help:"Make a new cluster's first data directory from a backup."`
 	Recover recoverCommand `cmd:"" help:"Make a stopped node a cluster of one, when quorum is lost for good."`

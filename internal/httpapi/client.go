@@ -103,27 +103,31 @@ func (c *Client) Ready(ctx context.Context) error {
 // Events yields the node's RaftEvents until ctx ends. If the stream ends first,
 // it yields an error.
 func (c *Client) Events(ctx context.Context) iter.Seq2[events.RaftEvent, error] {
-	return func(yield func(events.RaftEvent, error) bool) {
-		err := c.stream(ctx, func(e events.RaftEvent) bool { return yield(e, nil) })
+	return lines[events.RaftEvent](ctx, c, c.request(http.MethodGet, eventsPath), "events")
+}
+
+func lines[T any](ctx context.Context, c *Client, r *http.Request, what string) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		err := stream(ctx, c, r, what, func(line T) bool { return yield(line, nil) })
 		if err != nil && ctx.Err() == nil {
-			yield(events.RaftEvent{}, c.orUnavailable(err))
+			yield(*new(T), c.orUnavailable(err))
 		}
 	}
 }
 
-func (c *Client) stream(ctx context.Context, yield func(events.RaftEvent) bool) error {
-	body, err := c.open(ctx, c.request(http.MethodGet, eventsPath))
+func stream[T any](ctx context.Context, c *Client, r *http.Request, what string, yield func(T) bool) error {
+	body, err := c.open(ctx, r)
 	if err != nil {
 		return err
 	}
 	defer body.Close()
-	for lines := bufio.NewReader(body); ; {
-		line, err := lines.ReadBytes('\n')
+	for text := bufio.NewReader(body); ; {
+		line, err := text.ReadBytes('\n')
 		if err != nil {
-			return processors.Unavailable.Errorf("the stream of events from %s has ended", c.server.Host)
+			return processors.Unavailable.Errorf("the stream of %s from %s has ended", what, c.server.Host)
 		}
-		var event events.RaftEvent
-		if err := json.Unmarshal(line, &event); err != nil || !yield(event) {
+		var value T
+		if err := json.Unmarshal(line, &value); err != nil || !yield(value) {
 			return err
 		}
 	}

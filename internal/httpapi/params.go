@@ -17,6 +17,8 @@ type params struct {
 	consistency         groups.Consistency
 	entity, correlation string
 	expected            *uint64
+	prefix              string
+	after               *processors.Position
 }
 
 // parseParams refuses what it does not know, since a misspelt option would
@@ -48,7 +50,12 @@ func parseParams(query string, known []string) (p params, err error) {
 			return p, err
 		}
 	}
-	p.entity, p.correlation = values.Get(entityParam), values.Get(correlationParam)
+	if values.Has(afterParam) {
+		if p.after, err = processors.ParsePosition(values.Get(afterParam)); err != nil {
+			return p, err
+		}
+	}
+	p.entity, p.correlation, p.prefix = values.Get(entityParam), values.Get(correlationParam), values.Get(prefixParam)
 	p.consistency = groups.Consistency(values.Get(consistencyParam))
 	return p, nil
 }
@@ -61,7 +68,12 @@ func (p params) encode() string {
 	if p.expected != nil {
 		values.Set(expectParam, strconv.FormatUint(*p.expected, 10))
 	}
-	for name, value := range map[string]string{consistencyParam: string(p.consistency), entityParam: p.entity, correlationParam: p.correlation} {
+	if p.after != nil {
+		values.Set(afterParam, p.after.String())
+	}
+	for name, value := range map[string]string{
+		consistencyParam: string(p.consistency), entityParam: p.entity, correlationParam: p.correlation, prefixParam: p.prefix,
+	} {
 		if value != "" {
 			values.Set(name, value)
 		}

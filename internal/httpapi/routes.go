@@ -26,6 +26,8 @@ const (
 	entityParam      = "entity"
 	expectParam      = "expect"
 	correlationParam = "correlation"
+	prefixParam      = "prefix"
+	afterParam       = "after"
 )
 
 type api struct {
@@ -48,6 +50,7 @@ func (a api) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle(groupsPath+"/{group}/write/{op}", route{post, []string{timeoutParam, entityParam, expectParam, correlationParam}, a.write})
 	mux.Handle(groupsPath+"/{group}/read/{op}", route{post, []string{consistencyParam, timeoutParam, entityParam}, a.read})
+	mux.Handle(groupsPath+"/{group}/watch", route{[]string{http.MethodGet}, []string{prefixParam, afterParam}, a.watch})
 	mux.Handle(groupsPath, route{get, nil, a.groups})
 	mux.Handle(eventsPath, route{[]string{http.MethodGet}, nil, a.events})
 	mux.Handle(backupPath, route{post, nil, a.backup})

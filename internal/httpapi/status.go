@@ -25,15 +25,23 @@ func (a api) groups(w http.ResponseWriter, _ *http.Request, _ params) error {
 	return nil
 }
 
-func (a api) events(w http.ResponseWriter, r *http.Request, _ params) error {
+// streaming returns the context of an answer that goes on until its client or the server stops.
+func (a api) streaming(w http.ResponseWriter, r *http.Request) (_ context.Context, stop func()) {
 	ctx, cancel := context.WithCancel(r.Context())
-	defer cancel()
-	defer finishWithin(w, lastWords)
-	defer context.AfterFunc(a.stopping, func() {
-		finishWithin(w, lastWords) // A client that has stopped reading blocks the write below.
+	forget := context.AfterFunc(a.stopping, func() {
+		finishWithin(w, lastWords) // A client that has stopped reading blocks a write.
 		cancel()
-	})()
+	})
+	return ctx, func() {
+		forget()
+		finishWithin(w, lastWords)
+		cancel()
+	}
+}
 
+func (a api) events(w http.ResponseWriter, r *http.Request, _ params) error {
+	ctx, stop := a.streaming(w, r)
+	defer stop()
 	events := a.node.Subscribe(ctx)
 	setContentType(w, "application/x-ndjson")
 	for stream := http.NewResponseController(w); stream.Flush() == nil; {

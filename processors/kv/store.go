@@ -43,10 +43,17 @@ func (s *store) delete(e processors.Entry, r DeleteRequest) (DeleteResult, error
 }
 
 func (s *store) compareAndSet(e processors.Entry, r CASRequest) (PutResult, error) {
-	if item, _ := s.items.Get(r.Key); item.version != r.Version {
-		return PutResult{}, fmt.Errorf("%w: key %.80q is at version %d, not %d", ErrVersionMismatch, r.Key, item.version, r.Version)
+	if err := s.expect(r.Key, r.Version); err != nil {
+		return PutResult{}, err
 	}
 	return s.set(e, r.Key, r.Value), nil
+}
+
+func (s *store) expect(key string, version uint64) error {
+	if item, _ := s.items.Get(key); item.version != version {
+		return fmt.Errorf("%w: key %.80q is at version %d, not %d", ErrVersionMismatch, key, item.version, version)
+	}
+	return nil
 }
 
 func (s *store) add(e processors.Entry, r AddRequest) (AddResult, error) {
