@@ -13,7 +13,8 @@ import (
 // Lookup returns a service as a client sees it. An unknown service has no instances.
 //
 // Unless the view is Stale, it reflects every write that was acknowledged before
-// Lookup began. With no quorum it is what this node has applied.
+// Lookup began. With no quorum it is what this node has applied or, rather than
+// an empty view if that is nothing, an unavailable error.
 func (d *Discovery) Lookup(ctx context.Context, service naming.Service, filter Filter) (View, error) {
 	var (
 		persistent, ephemeral []naming.Registration

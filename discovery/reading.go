@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -13,43 +14,77 @@ import (
 	"github.com/troupe/troupe/processors/naming"
 )
 
-// pageSize keeps a page so quick to make that a late one means a missing quorum.
-const pageSize = 2048
+const (
+	// pageSize keeps a page so quick to make that a late one means a missing quorum.
+	pageSize = 2048
+	// emptyPatience multiplies the patience of a node that may have nothing to fall
+	// back on: its replica is empty, or it has none. That is time for an election.
+	emptyPatience = 5
+)
 
-// reading is the reads that make one answer. They are linearizable until one cannot
-// be, and stale from then on, so that an answer waits for a quorum only once.
+// reading is the reads that make one answer. Those of a group are linearizable until
+// one cannot be, and stale from then on, so that a list waits for a quorum only once.
 type reading struct {
 	node *troupe.Node
 	// patience is how long a read waits before it turns stale. With none, it never does.
 	patience time.Duration
-	groups   []events.Group
 	stale    atomic.Bool
+
+	mu     sync.Mutex
+	groups map[string]events.Group
 }
 
 func (d *Discovery) newReading() *reading {
-	return &reading{node: d.node, patience: d.patience, groups: d.node.Groups()}
+	r := &reading{node: d.node, patience: d.patience, groups: map[string]events.Group{}}
+	for _, group := range d.node.Groups() {
+		if slices.Contains(allGroups, group.Group) {
+			r.groups[group.Group] = group
+		}
+	}
+	return r
 }
 
-func (r *reading) hasLeader(group string) bool {
-	return slices.ContainsFunc(r.groups, func(g events.Group) bool { return g.Group == group && g.Leader != "" })
+func (r *reading) group(name string) events.Group {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.groups[name]
+}
+
+func (r *reading) giveUp(group events.Group) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	group.Leader = ""
+	r.groups[group.Group] = group
+	r.stale.Store(true)
 }
 
 func read[Q, R any](ctx context.Context, r *reading, op *processors.QueryOp[Q, R], query Q) (R, error) {
 	if r.patience == 0 {
 		return troupe.Read(ctx, r.node, op, query)
 	}
-	if group, _ := op.Group(""); r.hasLeader(group) && !r.stale.Load() {
+	within := func(limit time.Duration, options ...troupe.ReadOption) (R, error) {
+		ctx, cancel := context.WithTimeout(ctx, limit)
+		defer cancel()
+		return troupe.Read(ctx, r.node, op, query, options...)
+	}
+	name, _ := op.Group("") // Read reports a mistake.
+	group := r.group(name)
+	if group.Applied == 0 {
+		return within(emptyPatience * r.patience)
+	}
+	if group.Leader != "" {
 		patience := r.patience
 		if deadline, ok := ctx.Deadline(); ok {
 			patience = min(patience, time.Until(deadline)/2)
 		}
-		limited, cancel := context.WithTimeout(ctx, patience)
-		defer cancel()
-		if result, err := troupe.Read(limited, r.node, op, query); !isPassing(err) {
+		if result, err := within(patience); !isPassing(err) {
 			return result, err
 		}
 	}
-	r.stale.Store(true)
+	r.giveUp(group)
+	if !slices.Contains(group.Members, r.node.ID()) {
+		return within(emptyPatience*r.patience, troupe.Stale)
+	}
 	return troupe.Read(ctx, r.node, op, query, troupe.Stale)
 }
 

@@ -132,11 +132,11 @@ func (s *ephemeralState) windUp(e processors.Entry, lease string, budget int) in
 }
 
 func (s *ephemeralState) get(name InstanceName) (Found[Registration], error) {
-	return found(s.Claims.Shown.Rows.Get(name.Key()))
+	return found(s.Claims.Shown.Rows.Get(name.Key())), nil
 }
 
 func (s *ephemeralState) list(r ListRequest) (Page[Registration], error) {
-	return s.Claims.Shown.list(r)
+	return s.Claims.Shown.list(r), nil
 }
 
 func (s *ephemeralState) services(r ServicesRequest) (Page[Service], error) {

@@ -28,8 +28,10 @@ const (
 	MaxLeaseID = 64
 	// MaxRenewals is the most leases in one Renew.
 	MaxRenewals = 4096
-	// MinTTL and MaxTTL bound a lease's time to live.
-	MinTTL, MaxTTL = 100 * time.Millisecond, 24 * time.Hour
+	// MinTTL is the shortest time to live of a lease.
+	MinTTL = 100 * time.Millisecond
+	// MaxTTL is the longest.
+	MaxTTL = 24 * time.Hour
 )
 
 // Limits on the state. Replicas must agree on them, so a change needs a new version.

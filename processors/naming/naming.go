@@ -136,4 +136,4 @@ type Found[V any] struct {
 	Value V    `json:"value,omitzero"`
 }
 
-func found[V any](value V, ok bool) (Found[V], error) { return Found[V]{ok, value}, nil }
+func found[V any](value V, ok bool) Found[V] { return Found[V]{ok, value} }

@@ -72,7 +72,7 @@ func (s *overlaysState) delete(e processors.Entry, name InstanceName) (Outcome, 
 }
 
 func (s *overlaysState) get(name InstanceName) (Found[Overlay], error) {
-	return found(s.Overlays.Rows.Get(name.Key()))
+	return found(s.Overlays.Rows.Get(name.Key())), nil
 }
 
-func (s *overlaysState) list(r ListRequest) (Page[Overlay], error) { return s.Overlays.list(r) }
+func (s *overlaysState) list(r ListRequest) (Page[Overlay], error) { return s.Overlays.list(r), nil }

@@ -77,10 +77,12 @@ func (s *persistentState) setHealth(e processors.Entry, r HealthRequest) (Outcom
 }
 
 func (s *persistentState) get(name InstanceName) (Found[Registration], error) {
-	return found(s.Instances.Rows.Get(name.Key()))
+	return found(s.Instances.Rows.Get(name.Key())), nil
 }
 
-func (s *persistentState) list(r ListRequest) (Page[Registration], error) { return s.Instances.list(r) }
+func (s *persistentState) list(r ListRequest) (Page[Registration], error) {
+	return s.Instances.list(r), nil
+}
 
 func (s *persistentState) services(r ServicesRequest) (Page[Service], error) {
 	return listServices(&s.Instances.Counts, r)

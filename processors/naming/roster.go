@@ -44,9 +44,9 @@ func (r *roster[V]) count(key string, delta int) {
 	}
 }
 
-func (r *roster[V]) list(q ListRequest) (Page[V], error) {
+func (r *roster[V]) list(q ListRequest) Page[V] {
 	prefix := q.Service.Prefix()
 	page := fill(r.Rows.Range(prefix, q.From), q.Limit)
 	page.Count, _ = r.Counts.Get(prefix)
-	return page, nil
+	return page
 }

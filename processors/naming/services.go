@@ -112,7 +112,7 @@ func (s *servicesState) delete(e processors.Entry, service Service) (Outcome, er
 }
 
 func (s *servicesState) get(service Service) (Found[ServiceMetadata], error) {
-	return found(s.Services.Get(service.Prefix()))
+	return found(s.Services.Get(service.Prefix())), nil
 }
 
 func (s *servicesState) services(r ServicesRequest) (Page[Service], error) {
