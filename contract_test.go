@@ -16,6 +16,7 @@ import (
 	"github.com/troupe/troupe/events"
 	"github.com/troupe/troupe/processors"
 	"github.com/troupe/troupe/processors/kv"
+	"github.com/troupe/troupe/processors/locks"
 	"github.com/troupe/troupe/snapshots"
 	"github.com/troupe/troupe/testenv"
 )
@@ -294,4 +295,15 @@ func TestCloseWaitsForAProcessorToFlush(t *testing.T) {
 	node := open(t, troupe.Config{}, slowTape{})
 	succeeds(t, node.WaitReady(t.Context()))
 	succeeds(t, node.Close())
+}
+
+func TestAStalledLeaderLetsNoLeaseLapse(t *testing.T) {
+	t.Parallel()
+	c := testenv.Start(t, testenv.Config{Nodes: 1, Definitions: defs(locks.Definition)})
+	const ttl = 3 * time.Second
+	lease := locks.LeaseRequest{Lease: write(t, c.Node("n1"), locks.Grant, locks.GrantRequest{TTL: locks.TTL(ttl)}).Lease}
+	c.SlowDisk("n1", ttl)
+	write(t, c.Node("n1"), locks.Revoke, locks.LeaseRequest{Lease: 99}) // The next renewal waits behind this.
+	c.Heal()
+	write(t, c.Node("n1"), locks.Renew, lease)
 }

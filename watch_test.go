@@ -153,10 +153,9 @@ func TestAWatchEndsWithItsNode(t *testing.T) {
 	fails(t, ended, processors.Unavailable, "closed")
 }
 
-func TestARestoreRefusesTheWatchesThatItHasUndone(t *testing.T) {
+func TestARestoreRefusesEarlierPositions(t *testing.T) {
 	t.Parallel()
 	node := open(t, troupe.Config{}, kv.Definition)
-	kept := present(t, node, "kv")
 	add(t, node, 1)
 	var backup bytes.Buffer
 	_, err := node.Admin().Backup(t.Context(), &backup, nil)
@@ -172,7 +171,7 @@ func TestARestoreRefusesTheWatchesThatItHasUndone(t *testing.T) {
 		for range 3 {
 			add(t, restored, 1)
 		}
-		equal(t, "changes", watched(t, restored, "kv", processors.Watch{After: kept}, 4), "n=1 n=2 n=3 n=4")
+		equal(t, "changes", watched(t, restored, "kv", processors.Watch{After: &processors.Position{}}, 4), "n=1 n=2 n=3 n=4")
 		_, err = restored.Poll(t.Context(), "kv", processors.Watch{After: undone})
 		equal(t, fmt.Sprint("lost: ", err), errors.Is(err, processors.ErrLostPosition), true)
 		undone = present(t, restored, "kv")

@@ -9,7 +9,6 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/troupe/troupe/internal/wake"
-	"github.com/troupe/troupe/processors"
 )
 
 // fsm is the Replica as Raft's state machine.
@@ -111,7 +110,7 @@ func (r *Replica) applyCommands(log *raft.Log) (appliedEntry, error) {
 	if err != nil {
 		return appliedEntry{}, err
 	}
-	m.history.commit(processors.Position{Epoch: e.epoch, Index: log.Index}, log.Index <= m.replayed)
+	m.history.commit(log.Index, log.Index <= m.replayed)
 	if e.audit {
 		r.beginAudit(log.Index, e.wall)
 	}

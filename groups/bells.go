@@ -1,9 +1,6 @@
 package groups
 
-import (
-	"github.com/troupe/troupe/internal/wire"
-	"github.com/troupe/troupe/processors"
-)
+import "github.com/troupe/troupe/internal/wire"
 
 // bells wake the watchers of a change, and no others: an entry costs nothing for
 // each prefix that it does not touch. The history's lock guards them.
@@ -15,7 +12,7 @@ type bells struct {
 // bell rings once, for the next change under one prefix.
 type bell struct {
 	rung    chan struct{}
-	quiet   processors.Position // once rung, the last entry before that change
+	quiet   uint64 // once rung, the last entry before that change
 	waiters int
 }
 
@@ -47,7 +44,7 @@ func (bs *bells) remove(prefix string) {
 	}
 }
 
-func (bs *bells) ring(changes []byte, quiet processors.Position) {
+func (bs *bells) ring(changes []byte, quiet uint64) {
 	for r := wire.Read(changes); r.Len() > 0 && len(bs.byPrefix) > 0; r.Bytes() {
 		key := r.Bytes()
 		for length := range bs.lengths {
@@ -58,13 +55,13 @@ func (bs *bells) ring(changes []byte, quiet processors.Position) {
 	}
 }
 
-func (bs *bells) ringAll(quiet processors.Position) {
+func (bs *bells) ringAll(quiet uint64) {
 	for prefix := range bs.byPrefix {
 		bs.strike(prefix, quiet)
 	}
 }
 
-func (bs *bells) strike(prefix string, quiet processors.Position) {
+func (bs *bells) strike(prefix string, quiet uint64) {
 	b := bs.byPrefix[prefix]
 	b.quiet = quiet
 	close(b.rung)

@@ -168,7 +168,7 @@ func (r *Replica) newMachine(p groupRecord) error {
 	if err != nil {
 		return fmt.Errorf("make the processor: %w", err)
 	}
-	m := &machine{stopped: r.ctx.Err, processor: processor, ledger: newLedger(p), known: r.config.Spec.Version}
+	m := &machine{stopped: r.ctx.Err, processor: processor, ledger: newLedger(p), epoch: e.epoch(), known: r.config.Spec.Version}
 	r.machine = m
 	m.skips = func() []skip { return e.directory().Groups[r.group].Skips }
 	m.history, m.onChange = m.ledger.history, m.ledger.history.note

@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	"github.com/troupe/troupe/internal/wire"
-	"github.com/troupe/troupe/processors"
 	"github.com/troupe/troupe/snapshots"
 )
 
@@ -19,17 +18,16 @@ type history struct {
 	draft wire.Writer // the changes of the entry under way
 
 	mu      sync.Mutex
-	at      processors.Position   // the last entry that is applied
-	ends    []processors.Position // the last entry of each earlier epoch
-	floor   uint64                // the changes up to this index are gone
-	records []record              // oldest first
+	at      uint64   // the last entry that is applied
+	floor   uint64   // the changes up to this entry are gone
+	records []record // oldest first
 	bytes   int
 	bells   bells
 }
 
 // record is one entry's changes: keys and values in turn.
 type record struct {
-	processors.Position
+	index   uint64
 	changes []byte
 }
 
@@ -46,37 +44,34 @@ func (h *history) note(key string, value []byte) {
 
 // commit ends an entry. A Durable processor records nothing as it replays, so
 // the history cannot reach back past a replayed entry.
-func (h *history) commit(at processors.Position, replayed bool) {
-	latest := record{at, slices.Clone(h.draft)}
+func (h *history) commit(index uint64, replayed bool) {
+	latest := record{index, slices.Clone(h.draft)}
 	if h.draft = h.draft[:0]; cap(h.draft) > 2*maxEntryBytes {
 		h.draft = nil
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.at.Epoch != at.Epoch && h.at.Epoch != 0 {
-		h.ends = append(h.ends, h.at)
-	}
 	if replayed {
-		h.records, h.bytes, h.floor = nil, 0, at.Index
+		h.records, h.bytes, h.floor = nil, 0, index
 		h.bells.ringAll(h.at)
 	} else if len(latest.changes) > 0 {
 		h.keep(latest)
 		h.bells.ring(latest.changes, h.at)
 	}
-	h.at = at
+	h.at = index
 }
 
 func (h *history) keep(r record) {
 	h.records, h.bytes = append(h.records, r), h.bytes+r.size()
 	for len(h.records) > 1 && h.bytes > h.limit {
-		h.floor, h.bytes = h.records[0].Index, h.bytes-h.records[0].size()
+		h.floor, h.bytes = h.records[0].index, h.bytes-h.records[0].size()
 		h.records[0], h.records = record{}, h.records[1:]
 	}
 }
 
 // after returns the first records past an index, up to about a size. It needs mu.
 func (h *history) after(index uint64, size int) []record {
-	first := sort.Search(len(h.records), func(i int) bool { return h.records[i].Index > index })
+	first := sort.Search(len(h.records), func(i int) bool { return h.records[i].index > index })
 	end := first
 	for ; end < len(h.records) && (end == first || h.records[end].size() <= size); end++ {
 		size -= h.records[end].size()
@@ -84,28 +79,15 @@ func (h *history) after(index uint64, size int) []record {
 	return slices.Clone(h.records[first:end])
 }
 
-func writePosition(w *wire.Writer, p processors.Position) {
-	w.Uint(p.Epoch)
-	w.Uint(p.Index)
-}
-
-func readPosition(r *wire.Reader) processors.Position {
-	return processors.Position{Epoch: r.Uint(), Index: r.Uint()}
-}
-
 // capture runs alone on the machine, which is the only writer.
 func (h *history) capture() snapshots.Save {
 	var w wire.Writer
-	writePosition(&w, h.at)
+	w.Uint(h.at)
 	w.Uint(h.floor)
-	w.Count(len(h.ends))
-	for _, end := range h.ends {
-		writePosition(&w, end)
-	}
 	records := slices.Clone(h.records)
 	return func(archive *snapshots.Writer) error {
 		return saveList(archive, historyFile, w, records, func(r record, w *wire.Writer) {
-			writePosition(w, r.Position)
+			w.Uint(r.index)
 			w.Bytes(r.changes)
 		})
 	}
@@ -113,12 +95,9 @@ func (h *history) capture() snapshots.Save {
 
 func (h *history) decode(data []byte) error {
 	r := wire.Read(data)
-	h.at, h.floor = readPosition(r), r.Uint()
+	h.at, h.floor = r.Uint(), r.Uint()
 	for range r.Count() {
-		h.ends = append(h.ends, readPosition(r))
-	}
-	for range r.Count() {
-		h.keep(record{readPosition(r), slices.Clone(r.Bytes())})
+		h.keep(record{r.Uint(), slices.Clone(r.Bytes())})
 	}
 	return r.End()
 }

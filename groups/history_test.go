@@ -11,11 +11,11 @@ func TestAQuietPrefixIsNeitherWokenNorLeftBehind(t *testing.T) {
 	h := &history{limit: 200}
 	change := func(key string) {
 		h.note(key, []byte("1"))
-		h.commit(processors.Position{Epoch: 1, Index: h.at.Index + 1}, false)
+		h.commit(h.at+1, false)
 	}
 	change("noise")
-	cursor, unwatched := h.at, h.at
-	_, b, _ := h.next("quiet/", &cursor, cursor, 1, true)
+	waiting, absent := cursor{h, "quiet/", h.at}, cursor{h, "quiet/", h.at}
+	_, b, _ := waiting.next()
 	for range 10 {
 		change("quiet")
 	}
@@ -23,11 +23,13 @@ func TestAQuietPrefixIsNeitherWokenNorLeftBehind(t *testing.T) {
 		t.Fatal("the bell has rung for another key")
 	}
 	change("quiet/a")
-	<-b.rung
-	if records, _, err := h.next("quiet/", &cursor, b.quiet, 1, true); err != nil || len(records) != 1 || cursor.Index != 12 {
-		t.Errorf("got %v, %v, at %v", records, err, cursor)
+	if !waiting.leave(b) {
+		t.Fatal("the bell has not rung")
 	}
-	if _, _, err := h.next("quiet/", &unwatched, unwatched, 1, true); !errors.Is(err, processors.ErrCompacted) {
+	if records, _, err := waiting.next(); err != nil || len(records) != 1 || waiting.index != 12 {
+		t.Errorf("got %v, %v, at %v", records, err, waiting.index)
+	}
+	if _, _, err := absent.next(); !errors.Is(err, processors.ErrCompacted) {
 		t.Errorf("a watcher that was not waiting got %v", err)
 	}
 	if len(h.bells.byPrefix)+len(h.bells.lengths) > 0 {

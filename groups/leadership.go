@@ -44,8 +44,10 @@ type leadership struct {
 	serial      uint64
 	inFlight    map[uint64][]proposal // by serial
 	clockOffset time.Duration         // elapsed time, less our monotonic clock
-	version     uint32
-	wake        wakeTime
+	// busySince is when an entry was last applied, or work came after that. It is nil while there is none.
+	busySince *time.Duration
+	version   uint32
+	wake      wakeTime
 
 	growth    broadcast // of the log
 	rounds    rounds
@@ -156,6 +158,7 @@ func (l *leadership) enqueue(p proposal) error {
 	case l.queuedBytes > maxQueuedBytes:
 		return errQueueFull
 	}
+	l.noteWork()
 	l.queue = append(l.queue, p)
 	l.queuedBytes += p.size
 	l.flush()
@@ -179,8 +182,25 @@ func (l *leadership) flush() {
 // stamp needs mu, and an opened term.
 func (l *leadership) stamp() entry { return entry{elapsed: l.elapsed(), version: l.version} }
 
+// elapsed stands still while the log does, or leases would end whose renewals are held up.
 func (l *leadership) elapsed() time.Duration {
-	return l.replica.engine.config.Host.Clock.Monotonic() + l.clockOffset
+	now := l.monotonic()
+	return now - l.stalled(now) + l.clockOffset
+}
+
+func (l *leadership) monotonic() time.Duration { return l.replica.engine.config.Host.Clock.Monotonic() }
+
+func (l *leadership) stalled(now time.Duration) time.Duration {
+	if l.busySince == nil {
+		return 0
+	}
+	return max(0, now-*l.busySince-l.replica.engine.config.ElectionTimeout/2)
+}
+
+func (l *leadership) noteWork() {
+	if l.busySince == nil {
+		l.busySince = new(l.monotonic())
+	}
 }
 
 // send needs mu, which keeps the entries in order. Raft's queue is longer than
@@ -194,6 +214,7 @@ func (l *leadership) send(e entry, proposals []proposal) {
 	for _, p := range proposals {
 		e.batches = append(e.batches, p.batch)
 	}
+	l.noteWork()
 	l.inFlight[e.serial] = proposals
 	r.raft.Apply(e.encode(), 0)
 }
@@ -202,8 +223,13 @@ func (l *leadership) settle(a appliedEntry) {
 	l.mu.Lock()
 	proposals := l.inFlight[a.serial]
 	delete(l.inFlight, a.serial)
+	now := l.monotonic()
+	l.clockOffset, l.busySince = l.clockOffset-l.stalled(now), nil
+	if len(l.inFlight)+len(l.queue) > 0 {
+		l.busySince = &now
+	}
 	if !isClosed(l.opened) {
-		l.clockOffset = a.elapsed - l.replica.engine.config.Host.Clock.Monotonic()
+		l.clockOffset = a.elapsed - now
 		l.version = a.version
 		close(l.opened)
 	}

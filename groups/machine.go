@@ -30,6 +30,7 @@ type machine struct {
 		*Command
 		position int
 	}
+	epoch    uint64 // the cluster's
 	known    uint32 // the version of the local definition
 	replayed uint64 // a Durable processor's disk holds the entries up to here
 	onChange func(key string, value []byte)
@@ -172,7 +173,7 @@ func (m *machine) query(q *Query) (result Result) {
 
 func (m *machine) answer(q *Query) ([]byte, error) {
 	if q.Op == processors.WatchOp {
-		return m.history.present()
+		return m.present()
 	}
 	return m.processor.Query(q.Op, q.Data)
 }

@@ -113,7 +113,7 @@ func (c Config) planRecovery(ctx context.Context, bolt boltStore, id identity, l
 		return r, err
 	}
 	self := id.Member.Node
-	if r.Birth, err = newRebirth(self, id.Cluster, id.Charter.Epoch, cmp.Or(c.Replication, old.Replication), old.declarations()); err != nil {
+	if r.Birth, err = c.newRebirth(self, id.Cluster, id.Charter.Epoch, cmp.Or(c.Replication, old.Replication), old.declarations()); err != nil {
 		return r, err
 	}
 	r.Plan = RecoveryPlan{

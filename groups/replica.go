@@ -192,7 +192,7 @@ func (r *Replica) closeProcessor() {
 	if closer, ok := r.machine.processor.(io.Closer); ok {
 		r.guard(func(err error) { r.logger.Warn("cannot close the processor", "error", err) }, closer.Close)
 	}
-	// Raft and our owner may hold on to the Replica; the state can go.
+	// Raft and our owner may hold on to the Replica; the state can go. Polls may still read the history.
 	r.machine.processor, r.machine.ledger = nil, nil
 }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -37,14 +36,14 @@ type rebirth struct {
 	Ballots   map[string]ballot `json:"ballots"`
 }
 
-func newRebirth(node, cluster string, formerEpoch uint64, replication int, definitions []declaration) (rebirth, error) {
+func (c Config) newRebirth(node, cluster string, formerEpoch uint64, replication int, definitions []declaration) (rebirth, error) {
 	self := newMember(node)
 	d, err := newDirectory(map[string]nodeRecord{node: {Incarnation: self.Incarnation}}, replication)
-	for _, c := range definitions {
-		err = errors.Join(err, d.declare(c))
+	for _, definition := range definitions {
+		err = errors.Join(err, d.declare(definition))
 	}
 	// One backup may be restored twice, and knows nothing of the first time. The clock does.
-	epoch := max(formerEpoch+1, uint64(max(0, time.Now().UnixMilli())))
+	epoch := max(formerEpoch+1, uint64(max(0, c.Host.Clock.Wall().UnixMilli())))
 	id := identity{Member: self, Cluster: cluster, Charter: &charter{ID: rand.Text(), Epoch: epoch}}
 	return rebirth{id, d, map[string]ballot{}}, err
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/troupe/troupe/internal/wire"
@@ -26,7 +25,8 @@ type Poll struct {
 func (p Poll) Encode() []byte {
 	var w wire.Writer
 	w.Text(p.Prefix)
-	writePosition(&w, p.After)
+	w.Uint(p.After.Epoch)
+	w.Uint(p.After.Index)
 	w.Int(int64(p.Wait))
 	return w
 }
@@ -34,18 +34,24 @@ func (p Poll) Encode() []byte {
 // DecodePoll reverses Encode.
 func DecodePoll(data []byte) (Poll, error) {
 	r := wire.Read(data)
-	return Poll{r.Text(), readPosition(r), time.Duration(r.Int())}, r.End()
+	return Poll{r.Text(), processors.Position{Epoch: r.Uint(), Index: r.Uint()}, time.Duration(r.Int())}, r.End()
 }
 
 // Changes answers a poll from this node's replica of a group. It is Unavailable
 // if that is not running, or has neither news nor a leader to get any from.
 func (e *Engine) Changes(ctx context.Context, group string, p Poll) (processors.Changes, error) {
 	r := e.replica(group)
-	if r == nil {
+	if group == CatalogueGroup {
+		return processors.Changes{}, processors.Invalid.Errorf("%s records no changes", group)
+	} else if r == nil {
 		return processors.Changes{}, processors.Unavailable.Errorf("%s is starting on %s", group, e.self.Node)
 	}
 	if err := r.notRunning(); err != nil {
 		return processors.Changes{}, processors.Unavailable.Errorf("%v", err)
+	}
+	// A recovered log may differ from the one that a watcher has seen, even below its last index.
+	if epoch := e.epoch(); p.After.Epoch != 0 && p.After.Epoch != epoch {
+		return processors.Changes{}, processors.Reject(fmt.Errorf("%w: %v is not of epoch %d; was the cluster restored?", processors.ErrLostPosition, p.After, epoch))
 	}
 	led := r.hasLeader()
 	page, err := r.poll(ctx, p)
@@ -60,85 +66,72 @@ func (r *Replica) hasLeader() bool {
 }
 
 func (r *Replica) poll(ctx context.Context, p Poll) (processors.Changes, error) {
-	h, page := r.machine.history, processors.Changes{Changes: []processors.Change{}, Next: p.After}
+	c, changes := cursor{r.machine.history, p.Prefix, p.After.Index}, []processors.Change{}
 	timeout := time.NewTimer(p.Wait)
 	defer timeout.Stop()
-	for quiet, last := p.After, false; ; {
-		records, b, err := h.next(p.Prefix, &page.Next, quiet, r.engine.epoch(), !last)
+	for waiting := true; waiting && len(changes) == 0; {
+		records, b, err := c.next()
 		if err != nil {
 			return processors.Changes{}, processors.Reject(err)
 		}
 		for _, record := range records {
-			page.Changes = record.appendChanges(page.Changes, p.Prefix)
+			changes = record.appendChanges(changes, p.Prefix)
 		}
-		if len(page.Changes) > 0 || last {
-			return page, nil
-		}
-		if b == nil {
+		if b == nil { // There may be more to read, but not for ever.
+			waiting = ctx.Err() == nil
 			continue
 		}
 		select {
 		case <-b.rung:
-			quiet = b.quiet
-			continue
 		case <-timeout.C:
 		case <-ctx.Done():
 		case <-r.ctx.Done():
 		}
-		quiet, last = h.leave(p.Prefix, b), true
+		waiting = c.leave(b)
 	}
+	return processors.Changes{Changes: changes, Next: processors.Position{Epoch: r.engine.epoch(), Index: c.index}}, nil
 }
 
-// next moves a cursor past the records that it returns. The caller has waited for
-// its prefix up to quiet. With nothing to return, next may give it a bell to wait for.
-func (h *history) next(prefix string, cursor *processors.Position, quiet processors.Position, epoch uint64, wait bool) ([]record, *bell, error) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if !h.mayHave(*cursor, epoch) {
-		return nil, nil, fmt.Errorf("%w: %v is not in its past; was the cluster restored?", processors.ErrLostPosition, *cursor)
-	}
-	if quiet.Index > cursor.Index {
-		*cursor = quiet
-	}
-	if cursor.Index < h.floor {
-		return nil, nil, fmt.Errorf("%w: the changes up to entry %d are gone, and the watch is at %d", processors.ErrCompacted, h.floor, cursor.Index)
-	}
-	if records := h.after(cursor.Index, maxPageBytes); len(records) > 0 {
-		*cursor = records[len(records)-1].Position
-		return records, nil, nil
-	}
-	if h.at.Index >= cursor.Index && h.at.Epoch >= cursor.Epoch {
-		*cursor = h.at
-	}
-	if !wait {
-		return nil, nil, nil
-	}
-	return nil, h.bells.join(prefix), nil
+// cursor is a watcher's place in a history. It may be ahead of a replica that lags.
+type cursor struct {
+	*history
+	prefix string
+	index  uint64
 }
 
-// mayHave is true of a position that the replica has yet to reach.
-func (h *history) mayHave(p processors.Position, epoch uint64) bool {
-	if p.Epoch == 0 || p.Epoch >= h.at.Epoch {
-		return p.Epoch <= epoch
+// next moves past the records that it returns. If there are none, it returns a
+// bell to wait for, and then to leave.
+func (c *cursor) next() ([]record, *bell, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.index < c.floor {
+		return nil, nil, fmt.Errorf("%w: the changes up to entry %d are gone, and the watch is at %d", processors.ErrCompacted, c.floor, c.index)
 	}
-	return slices.ContainsFunc(h.ends, func(end processors.Position) bool { return end.Epoch == p.Epoch && end.Index >= p.Index })
+	records := c.after(c.index, maxPageBytes)
+	if len(records) == 0 {
+		return nil, c.bells.join(c.prefix), nil
+	}
+	c.index = records[len(records)-1].index
+	return records, nil, nil
 }
 
-// leave returns the position up to which nothing has changed under the prefix.
-func (h *history) leave(prefix string, b *bell) processors.Position {
-	h.mu.Lock()
-	defer h.mu.Unlock()
+// leave moves past all that has changed under other prefixes meanwhile.
+func (c *cursor) leave(b *bell) (rung bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if isClosed(b.rung) {
-		return b.quiet
+		c.index = max(c.index, b.quiet)
+		return true
 	}
-	h.bells.leave(prefix, b)
-	return h.at
+	c.bells.leave(c.prefix, b)
+	c.index = max(c.index, c.at)
+	return false
 }
 
 func (r record) appendChanges(changes []processors.Change, prefix string) []processors.Change {
 	for pairs := wire.Read(r.changes); pairs.Len() > 0; {
 		if key, value := pairs.Bytes(), pairs.Bytes(); len(key) >= len(prefix) && string(key[:len(prefix)]) == prefix {
-			change := processors.Change{Index: r.Index, Key: string(key)}
+			change := processors.Change{Index: r.index, Key: string(key)}
 			if len(value) > 0 {
 				change.Value = bytes.Clone(value)
 			}
@@ -148,7 +141,7 @@ func (r record) appendChanges(changes []processors.Change, prefix string) []proc
 	return changes
 }
 
-// present answers a watch that has no position yet. It needs the machine's read lock.
-func (h *history) present() ([]byte, error) {
-	return processors.Marshal(processors.Changes{Changes: []processors.Change{}, Next: h.at})
+// present answers a watch that has no position yet. It needs the read lock.
+func (m *machine) present() ([]byte, error) {
+	return processors.Marshal(processors.Changes{Changes: []processors.Change{}, Next: processors.Position{Epoch: m.epoch, Index: m.history.at}})
 }

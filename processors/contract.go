@@ -86,7 +86,7 @@ type Entry struct {
 	Position int
 	// Time is the leader's wall clock, in UTC. It may jump, in either direction.
 	Time time.Time
-	// Elapsed is the time for which the group has had a leader. It never goes
+	// Elapsed is the time for which the group has had a working leader. It never goes
 	// back or runs fast: use it for windows, leases and timeouts.
 	Elapsed time.Duration
 	// Version is the version of the definition that is active in the group.

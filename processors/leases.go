@@ -10,16 +10,21 @@ import (
 	"github.com/google/btree"
 )
 
-// maxExpiries bounds the work of one entry. The others expire with the next.
-const maxExpiries = 256
+const (
+	// maxExpiries bounds the work of one entry. The others expire with the next.
+	maxExpiries = 256
+	// maxGrace keeps daily restarts from keeping a long lease alive for ever.
+	maxGrace = 30 * time.Second
+)
 
 // Leases is a part of a state: ids that expire unless they are kept alive. Like a
 // [Table] it is captured in constant time, and its zero value is empty. A state
 // that has one is a [Waker], with NextWake and Expire.
 //
 // A lease lasts at least its time to live after each Keep, on any clock that keeps
-// time. One that falls due under another leader than kept it gets that time again,
-// so neither an election nor a lost quorum ends a lease that is being kept.
+// time. One that falls due under another leader than kept it gets that time again, up
+// to 30 s. So neither an election nor a lost quorum ends a lease that is being kept,
+// if it lives for three election timeouts or more.
 type Leases struct {
 	byID  Table[lease]
 	byDue *btree.BTreeG[expiry]
@@ -86,7 +91,7 @@ func (l *Leases) Expire(e Entry) (ended []string) {
 		case first.due > e.Elapsed:
 			return ended
 		case found.Term != e.Term:
-			l.Keep(e, first.id, found.TTL)
+			l.set(first.id, lease{found.TTL, e.Elapsed + min(found.TTL, maxGrace), e.Term})
 		default:
 			l.End(first.id)
 			ended = append(ended, first.id)

@@ -18,7 +18,7 @@ const WatchOp = "_watch"
 var (
 	// ErrCompacted says that some changes after the position are no longer kept.
 	ErrCompacted = errors.New("compacted")
-	// ErrLostPosition says that a restore or a forced recovery has undone the position.
+	// ErrLostPosition says that the position is from before a restore or a forced recovery.
 	ErrLostPosition = errors.New("the group has no such position")
 )
 

@@ -22,12 +22,13 @@ type SQL struct {
 
 const (
 	createPositions = `CREATE TABLE IF NOT EXISTS troupe_positions (
-		projection TEXT NOT NULL, shard_group TEXT NOT NULL, generation BIGINT NOT NULL, epoch BIGINT NOT NULL, feed_offset BIGINT NOT NULL,
+		projection TEXT NOT NULL, shard_group TEXT NOT NULL, generation BIGINT NOT NULL,
+		epoch BIGINT NOT NULL, term BIGINT NOT NULL, feed_offset BIGINT NOT NULL,
 		PRIMARY KEY (projection, shard_group))`
-	insertPosition = `INSERT INTO troupe_positions VALUES ($1, $2, $3, 0, 0) ON CONFLICT DO NOTHING`
-	selectPosition = `SELECT generation, epoch, feed_offset FROM troupe_positions WHERE projection = $1 AND shard_group = $2`
-	movePosition   = `UPDATE troupe_positions SET generation = $1, epoch = $2, feed_offset = $3
-		WHERE projection = $4 AND shard_group = $5 AND generation = $6 AND feed_offset = $7`
+	insertPosition = `INSERT INTO troupe_positions VALUES ($1, $2, $3, 0, 0, 0) ON CONFLICT DO NOTHING`
+	selectPosition = `SELECT generation, epoch, term, feed_offset FROM troupe_positions WHERE projection = $1 AND shard_group = $2`
+	movePosition   = `UPDATE troupe_positions SET generation = $1, epoch = $2, term = $3, feed_offset = $4
+		WHERE projection = $5 AND shard_group = $6 AND generation = $7 AND feed_offset = $8`
 )
 
 var errOvertaken = errors.New("another node has moved the projection on")
@@ -40,7 +41,7 @@ func (s SQL) Resume(ctx context.Context, c Cursor) (entity.Position, error) {
 		_, err = s.DB.ExecContext(ctx, insertPosition, c.Name, c.Group, c.Generation)
 	}
 	if err == nil {
-		err = s.DB.QueryRowContext(ctx, selectPosition, c.Name, c.Group).Scan(&row.Generation, &row.Position.Epoch, &row.Position.Offset)
+		err = s.DB.QueryRowContext(ctx, selectPosition, c.Name, c.Group).Scan(&row.Generation, &row.Position.Epoch, &row.Position.Term, &row.Position.Offset)
 	}
 	switch {
 	case err != nil || row.Generation == c.Generation:
@@ -74,7 +75,7 @@ func (s SQL) move(ctx context.Context, from Cursor, generation uint64, to entity
 		return err
 	}
 	defer tx.Rollback() //nolint:errcheck // It fails only after Commit, or with the connection.
-	result, err := tx.ExecContext(ctx, movePosition, generation, to.Epoch, to.Offset, from.Name, from.Group, from.Generation, from.Position.Offset)
+	result, err := tx.ExecContext(ctx, movePosition, generation, to.Epoch, to.Term, to.Offset, from.Name, from.Group, from.Generation, from.Position.Offset)
 	if err != nil {
 		return err
 	}

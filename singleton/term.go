@@ -61,14 +61,15 @@ func (t *term) extend(asked time.Time) {
 }
 
 func (t *term) renew(ctx context.Context, asked time.Time) {
-	for wake.After(ctx, time.Until(asked.Add(t.ttl/5))) == nil {
-		asked = time.Now()
+	for due := asked.Add(t.ttl / 5); wake.After(ctx, max(time.Until(due), min(retryPause, t.ttl/10))) == nil; {
+		asked := time.Now()
 		switch _, err := troupe.Write(ctx, t.node, locks.Renew, locks.LeaseRequest{Lease: t.lease}); {
 		case errors.Is(err, locks.ErrNoLease):
 			t.cancel(ErrLost)
 			return
 		case err == nil:
 			t.extend(asked)
+			due = asked.Add(t.ttl / 5)
 		}
 	}
 }

@@ -60,7 +60,7 @@ func (s *shard[S]) readConsumers() error {
 	consumers := []Consumer{}
 	stored, err := s.journal.Get([]byte{consumersPrefix})
 	for r := wire.Read(stored); r.Len() > 0; {
-		consumers = append(consumers, Consumer{r.Text(), r.Uint(), Position{r.Uint(), r.Uint()}})
+		consumers = append(consumers, Consumer{r.Text(), r.Uint(), Position{r.Uint(), r.Uint(), r.Uint()}})
 	}
 	s.consumers.Store(&consumers)
 	return err
@@ -77,6 +77,7 @@ func (s *shard[S]) editConsumer(name string, edit func(all []Consumer, i int, fo
 		w.Text(c.Name)
 		w.Uint(c.Generation)
 		w.Uint(c.Position.Epoch)
+		w.Uint(c.Position.Term)
 		w.Uint(c.Position.Offset)
 	}
 	if len(all) == 0 {

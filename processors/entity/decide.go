@@ -89,17 +89,12 @@ func (d *draft[S]) rouse() error {
 	return d.wake()
 }
 
-// persist is told whether the entity is able to run a message or a timer. Once it
-// has been unable for long enough, the failure becomes a rejection.
-func (d *draft[S]) persist(op string, failure error) (*processors.Error, error) {
-	s, c := d.shard, chance{d.id, op}
-	switch {
-	case failure == nil:
-		s.setbacks.succeed(c)
-	case !errors.Is(failure, errWaking) && s.setbacks.fail(c, d.turn.Elapsed) >= s.def.spec.GiveUpAfter:
-		return processors.Unavailable.Errorf("%s could not run it, try after try: %v", d.mailbox(), failure), nil
+// giveUp turns an entity's failure to run a message or a timer into a rejection, once it has gone on for long enough.
+func (d *draft[S]) giveUp(op string, failure error) (*processors.Error, error) {
+	if errors.Is(failure, errWaking) || d.shard.setbacks.fail(chance{d.id, op}, d.turn.Elapsed) < d.shard.def.spec.GiveUpAfter {
+		return nil, failure
 	}
-	return nil, failure
+	return processors.Unavailable.Errorf("%s could not run it, try after try: %v", d.mailbox(), failure), nil
 }
 
 // receive takes a message, unless it has had it.
@@ -132,8 +127,8 @@ func (d *draft[S]) receive() error {
 // obey runs the command in a message, and returns its rejection, if any.
 func (d *draft[S]) obey(m message, sender Address) (*processors.Error, error) {
 	decide, err := d.handler(m.op)
-	if rejection, err := d.persist(m.op, err); rejection != nil || err != nil {
-		return rejection, err
+	if err != nil {
+		return d.giveUp(m.op, err)
 	}
 	decision, err := d.attempt(cause{sender, m.causation, m.correlation}, func(at Context) (verdict, error) {
 		return decide(d.now.state, at, m.data)
@@ -155,8 +150,8 @@ func (d *draft[S]) takeBack(m message) error {
 }
 
 func (d *draft[S]) reconsider(m message, decide returnHandler[S]) (*processors.Error, error) {
-	if rejection, err := d.persist("", d.rouse()); rejection != nil || err != nil {
-		return rejection, err
+	if err := d.rouse(); err != nil {
+		return d.giveUp("", err)
 	}
 	decision, err := d.attempt(cause{m.to.Address, "return:" + m.to.String(), m.correlation}, func(at Context) (verdict, error) {
 		return decide(d.now.state, at, m)

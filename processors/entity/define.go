@@ -43,7 +43,7 @@ func SleepAfter(d time.Duration) processors.Option {
 	return func(s *processors.Spec) { s.SleepAfter = d }
 }
 
-// GiveUpAfter is how long the type's messages and timers are tried on an entity
+// GiveUpAfter is how long messages and timers are tried on an entity of the type
 // that cannot run them, before they count as rejected.
 func GiveUpAfter(d time.Duration) processors.Option {
 	return func(s *processors.Spec) { s.GiveUpAfter = d }

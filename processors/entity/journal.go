@@ -67,6 +67,9 @@ type Record struct {
 // Position is a place in a shard's feed. The zero Position is before the first event.
 type Position struct {
 	Epoch uint64 `json:"epoch"`
+	// Term tells an event from one that a deposed leader had logged in its place,
+	// which a forced recovery may bring back.
+	Term uint64 `json:"term"`
 	// Offset counts the shard's events, from 1.
 	Offset uint64 `json:"offset"`
 }

@@ -113,7 +113,10 @@ func TestARestoredClusterRefusesThePositionsThatItLost(t *testing.T) {
 	defer node.Close()
 	fails(troupe.Read(t.Context(), node, s.Feed, entity.FeedRequest{After: lost}))(s, entity.ErrLostPosition, "has not reached offset 2")
 	must(troupe.Write(t.Context(), node, s.say, "new", troupe.Entity("a")))(s)
-	fails(troupe.Read(t.Context(), node, s.Feed, entity.FeedRequest{After: lost}))(s, entity.ErrLostPosition, ", not 1; was the cluster restored?")
+	fails(troupe.Read(t.Context(), node, s.Feed, entity.FeedRequest{After: lost}))(s, entity.ErrLostPosition, ", not 1 and ")
+	deposed := kept // as if another leader had logged that offset, and a recovery had kept its entry
+	deposed.Term++
+	fails(troupe.Read(t.Context(), node, s.Feed, entity.FeedRequest{After: deposed}))(s, entity.ErrLostPosition, "and term")
 	rest, _ := s.feed(node, kept)
 	equal(s, "feed", rest, []string{"a:new"})
 }

@@ -93,15 +93,22 @@ func (s *shard[S]) locate(request FeedRequest) (Position, error) {
 		return p, trouble(err)
 	case len(items) == 0:
 		return p, fmt.Errorf("%w: %s has not reached offset %d; was the cluster restored?", ErrLostPosition, s.group, p.Offset)
-	case items[0].Epoch != p.Epoch && !request.AnyEpoch:
-		return p, fmt.Errorf("%w: offset %d of %s is from epoch %d, not %d; was the cluster restored?", ErrLostPosition, p.Offset, s.group, items[0].Epoch, p.Epoch)
 	}
-	return Position{items[0].Epoch, p.Offset}, nil
+	_, _, found := readFeedItem(items[0])
+	if found != p && !request.AnyEpoch {
+		return p, fmt.Errorf("%w: offset %d of %s is from epoch %d and term %d, not %d and %d; was the cluster restored?",
+			ErrLostPosition, p.Offset, s.group, found.Epoch, found.Term, p.Epoch, p.Term)
+	}
+	return found, nil
+}
+
+func readFeedItem(item journal.Item) (id string, version uint64, p Position) {
+	r := wire.Read(item.Value)
+	return r.Text(), r.Uint(), Position{item.Epoch, r.Uint(), item.Number}
 }
 
 func (s *shard[S]) recordAt(item journal.Item) (Record, error) {
-	place := wire.Read(item.Value)
-	id, version := place.Text(), place.Uint()
+	id, version, position := readFeedItem(item)
 	stored, err := s.journal.Get(eventKey(id, version))
 	if err != nil {
 		return Record{}, err
@@ -111,7 +118,7 @@ func (s *shard[S]) recordAt(item journal.Item) (Record, error) {
 		return Record{}, err
 	}
 	record, err := s.record(id, e)
-	record.Position = Position{item.Epoch, item.Number}
+	record.Position = position
 	return record, err
 }
 

@@ -30,7 +30,7 @@ const (
 
 // The queues.
 const (
-	feedQueue    = "feed"     // id and version of each event
+	feedQueue    = "feed"     // id, version and term of each event
 	keysQueue    = "keys"     // expiry and record of each idempotency key
 	erasureQueue = "erasures" // the events that tombstones have left to erase
 	parkedQueue  = "parked"

@@ -11,6 +11,7 @@ const setbackMemory = time.Minute
 
 // setbacks times each entity's failures to run a message or a timer. Only the
 // entity's own count, so no outage and no other entity brings it closer to giving up.
+// A try that begins well clears nothing, since it may get stuck again.
 type setbacks struct {
 	mu    sync.Mutex
 	spans map[chance]span
@@ -32,12 +33,6 @@ func (s *setbacks) fail(c chance, now time.Duration) time.Duration {
 	}
 	s.spans[c] = span{failing.first, now}
 	return now - failing.first
-}
-
-func (s *setbacks) succeed(c chance) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.spans, c)
 }
 
 // forget drops the failures that have not come again.

@@ -31,7 +31,7 @@ type shard[S any] struct {
 	draft    *journal.Draft
 	news     news
 	unparked map[uint64]bool
-	receipt  []byte // scratch space
+	scratch  []byte
 }
 
 var _ interface {
@@ -124,10 +124,11 @@ func (s *shard[S]) append(e processors.Entry, place, stored []byte) {
 	r := wire.Read(place)
 	id, version := r.Text(), r.Uint()
 	s.draft.Put(eventKey(id, version), stored)
-	offset := s.draft.Push(feedQueue, e.Epoch, place)
+	s.scratch = binary.AppendUvarint(append(s.scratch[:0], place...), e.Term)
+	offset := s.draft.Push(feedQueue, e.Epoch, s.scratch)
 	if form(stored[0]) != tombstone {
-		s.receipt = append(strconv.AppendUint(append(s.receipt[:0], `{"version":`...), version, 10), '}')
-		e.Record(id, s.receipt)
+		s.scratch = append(strconv.AppendUint(append(s.scratch[:0], `{"version":`...), version, 10), '}')
+		e.Record(id, s.scratch)
 		return
 	}
 	deletion, _ := decodeEvent(version, stored)

@@ -69,7 +69,7 @@ func (s Step) check() error {
 	return errors.New("it must have exactly one of put, delete, add and get")
 }
 
-// txn runs its steps on a copy of their keys, and keeps the changes only if all succeed.
+// txn tries its steps on a copy of their keys, and runs them only if all succeed there.
 func (s *store) txn(e processors.Entry, r TxnRequest) (TxnResult, error) {
 	for _, condition := range r.If {
 		if err := s.expect(condition.Key, condition.Version); err != nil {

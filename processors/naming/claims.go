@@ -89,7 +89,7 @@ func (c *claims) release(e processors.Entry, lease string, keys ...string) (chan
 }
 
 func (c *claims) showNext(e processors.Entry, key string) (changed bool) {
-	hiddenKey, heir, ok := first(c.Hidden.Range(key, ""))
+	hiddenKey, heir, ok := c.Hidden.First(key)
 	if !ok {
 		return c.Shown.delete(e, key)
 	}
@@ -111,11 +111,4 @@ func (c *claims) dismiss(e processors.Entry, lease string, budget int) (released
 		c.Births.Delete(lease)
 	}
 	return len(keys), done
-}
-
-func first[V any](rows iter.Seq2[string, V]) (key string, value V, ok bool) {
-	for key, value := range rows {
-		return key, value, true
-	}
-	return key, value, false
 }

@@ -104,7 +104,7 @@ func (s *ephemeralState) Wake(e processors.Entry) error {
 		s.Ending.Set(lease, struct{}{})
 	}
 	for budget := maxReleases; budget > 0 && s.Ending.Len() > 0; {
-		lease, _, _ := first(s.Ending.All())
+		lease, _, _ := s.Ending.First("")
 		budget -= max(1, s.windUp(e, lease, budget))
 	}
 	return nil
