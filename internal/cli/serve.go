@@ -29,6 +29,7 @@ type serveCommand struct {
 	NATSListen      address `group:"Network" placeholder:"HOST:PORT" default:"${nats_listen}" help:"Where the embedded NATS server takes clients. Default: ${default}"`
 	NATSRouteListen address `group:"Network" placeholder:"HOST:PORT" help:"Where it takes the peers' NATS servers. Default: a free port beside --listen"`
 	NATS            string  `group:"Network" placeholder:"URL" help:"Use this NATS server, and embed none."`
+	Nacos           address `group:"Network" placeholder:"HOST:PORT" help:"Serve the Nacos API: HTTP there, and gRPC on the port 1000 above. Default: off"`
 	Insecure        bool    `group:"Network" help:"Allow listening beyond loopback, where anyone who can connect can change any state."`
 
 	ElectionTimeout  time.Duration `group:"Tuning" placeholder:"DURATION" default:"${election_timeout}" help:"How long a leader may be silent. Default: ${default}"`
@@ -58,6 +59,8 @@ func (c *serveCommand) Run(ctx context.Context, p Program) error {
 		logger.Info("stopping", "reason", context.Cause(ctx).Error())
 	case err := <-s.http.Failed():
 		failure = fmt.Errorf("serve HTTP: %w", err)
+	case err := <-s.nacosFailed():
+		failure = fmt.Errorf("serve Nacos: %w", err)
 	}
 	if err := errors.Join(failure, s.stop()); err != nil {
 		return err

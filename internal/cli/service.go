@@ -13,9 +13,14 @@ import (
 	"github.com/troupe/troupe"
 	"github.com/troupe/troupe/bridge"
 	"github.com/troupe/troupe/bridge/embedded"
+	"github.com/troupe/troupe/discovery"
 	"github.com/troupe/troupe/internal/host"
 	"github.com/troupe/troupe/internal/httpapi"
+	"github.com/troupe/troupe/internal/nacosapi"
+	"github.com/troupe/troupe/processors"
+	"github.com/troupe/troupe/processors/config"
 	"github.com/troupe/troupe/processors/kv"
+	"github.com/troupe/troupe/processors/naming"
 )
 
 // How long a stopping node tries to hand over its groups, and then lets the
@@ -32,6 +37,9 @@ type service struct {
 	nats   *embedded.Server
 	bridge *bridge.Bridge
 	http   *httpapi.Server
+
+	discovery *discovery.Discovery
+	nacos     *nacosapi.Server
 }
 
 // start takes the ports first, so that a bad one leaves the data directory alone.
@@ -49,18 +57,31 @@ func (s *service) start(ctx context.Context, c *serveCommand, p Program) (err er
 			_ = httpPort.Close()
 		}
 	}()
+	var nacosPorts nacosapi.Ports
+	if c.Nacos != "" {
+		if nacosPorts, err = nacosapi.Listen(string(c.Nacos), c.Insecure); err != nil {
+			return fmt.Errorf("--nacos: %w", err)
+		}
+		defer func() {
+			if err != nil {
+				_ = nacosPorts.Close()
+			}
+		}()
+	}
 	natsPorts, err := holdNATSPorts(c)
 	defer natsPorts.release()
 	if err != nil {
 		return err
 	}
 
-	definitions := p.Definitions
-	if !slices.Contains(definitions, kv.Definition) {
-		definitions = append(slices.Clip(definitions), kv.Definition)
-	}
+	definitions := hosted(c, p)
 	if s.node, err = troupe.Open(ctx, c.nodeConfig(s.logger), definitions...); err != nil {
 		return err
+	}
+	if len(lacking(definitions, naming.Definitions)) == 0 {
+		if s.discovery, err = discovery.Start(s.node, discovery.Config{}); err != nil {
+			return err
+		}
 	}
 	if p.Started != nil {
 		if err := p.Started(s.node); err != nil {
@@ -87,8 +108,32 @@ func (s *service) start(ctx context.Context, c *serveCommand, p Program) (err er
 		return err
 	}
 	s.http = httpapi.Start(s.node, httpPort, s.logger)
+	if c.Nacos != "" {
+		s.nacos = nacosapi.Start(s.node, s.discovery, nacosPorts)
+		addresses = append(addresses, slog.String("nacos", nacosPorts.HTTP.Addr().String()))
+	}
 	s.logger.LogAttrs(ctx, slog.LevelInfo, "listening", addresses...)
 	return nil
+}
+
+// hosted is the program's definitions, and those that its ways in need.
+func hosted(c *serveCommand, p Program) []processors.Definition {
+	needed := []processors.Definition{kv.Definition}
+	if c.Nacos != "" {
+		needed = append(append(needed, config.Definition), naming.Definitions...)
+	}
+	return slices.Concat(p.Definitions, lacking(p.Definitions, needed))
+}
+
+func lacking(have, want []processors.Definition) []processors.Definition {
+	return slices.DeleteFunc(slices.Clone(want), func(d processors.Definition) bool { return slices.Contains(have, d) })
+}
+
+func (s *service) nacosFailed() <-chan error {
+	if s.nacos == nil {
+		return nil
+	}
+	return s.nacos.Failed()
 }
 
 // natsAddress keeps the host as it was given: the server's URL names loopback
@@ -107,8 +152,14 @@ func (s *service) stop() (err error) {
 		s.resign()
 		s.drain()
 	}
+	if s.discovery != nil {
+		s.discovery.Close()
+	}
 	if s.node != nil {
 		err = s.node.Close()
+	}
+	if s.nacos != nil {
+		s.warn(s.nacos.Close())
 	}
 	if s.http != nil {
 		s.warn(s.http.Close())
@@ -134,6 +185,9 @@ func (s *service) drain() {
 	var draining sync.WaitGroup
 	draining.Go(func() { s.warn(s.http.Shutdown(ctx)) })
 	draining.Go(func() { s.warn(s.bridge.Drain(ctx)) })
+	if s.nacos != nil {
+		draining.Go(func() { s.warn(s.nacos.Shutdown(ctx)) })
+	}
 	draining.Wait()
 }
 

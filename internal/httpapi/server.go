@@ -33,11 +33,19 @@ type Server struct {
 
 // Start serves node on listener, which it takes over.
 func Start(node *troupe.Node, listener net.Listener, logger *slog.Logger) *Server {
+	return Guarded(listener, logger, func(stopping context.Context) http.Handler {
+		return api{node: node, stopping: stopping, logger: logger}.routes()
+	})
+}
+
+// Guarded serves any routes with this API's limits on a client, and with its
+// guard against web pages. stopping ends when Shutdown begins.
+func Guarded(listener net.Listener, logger *slog.Logger, routes func(stopping context.Context) http.Handler) *Server {
 	stopping, stop := context.WithCancel(context.Background())
 	s := &Server{
 		failed: make(chan error, 1),
 		http: &http.Server{
-			Handler:           guard(listener.Addr(), api{node: node, stopping: stopping, logger: logger}.routes()),
+			Handler:           guard(listener.Addr(), routes(stopping)),
 			ReadHeaderTimeout: headerTimeout,
 			ReadTimeout:       requestTimeout,
 			IdleTimeout:       idleTimeout,

@@ -16,7 +16,7 @@ import (
 )
 
 // Main runs the command that the process was given, and exits. Its serve command
-// hosts the definitions, and always kv.
+// hosts the definitions and kv, and with --nacos also config and naming.
 func Main(definitions ...processors.Definition) { Program{Definitions: definitions}.Main() }
 
 // Program is a binary that does more than host definitions.

@@ -16,13 +16,15 @@ import (
 // Cluster is the nodes n1, n2 and so on. It is not safe for concurrent use.
 type Cluster struct {
 	dir   string
+	flags []string
 	peers []string // ID=HOST:PORT
 	nodes []*Node  // nil until started
 }
 
-// NewCluster plans a cluster whose data directories are in dir.
-func NewCluster(dir string, size int) (*Cluster, error) {
-	c := &Cluster{dir: dir, nodes: make([]*Node, size)}
+// NewCluster plans a cluster whose data directories are in dir, and whose nodes
+// are all given flags.
+func NewCluster(dir string, size int, flags ...string) (*Cluster, error) {
+	c := &Cluster{dir: dir, flags: flags, nodes: make([]*Node, size)}
 	for i := range size {
 		address, err := ReserveAddress()
 		if err != nil {
@@ -42,7 +44,8 @@ func (c *Cluster) Start(ctx context.Context) (err error) {
 			continue
 		}
 		id := idOf(i)
-		c.nodes[i], err = Serve(ctx, "--id="+id, "--data="+filepath.Join(c.dir, id), "--peers="+strings.Join(c.peers, ","))
+		own := []string{"--id=" + id, "--data=" + filepath.Join(c.dir, id), "--peers=" + strings.Join(c.peers, ",")}
+		c.nodes[i], err = Serve(ctx, append(own, c.flags...)...)
 		if err != nil {
 			return fmt.Errorf("start %s: %w", id, err)
 		}

@@ -38,7 +38,9 @@ type Node struct {
 	PID int
 	// HTTP and NATS are URLs. NATS is empty if the node embeds no server.
 	HTTP, NATS string
-	Client     *httpapi.Client
+	// Nacos is a HOST:PORT, or empty without --nacos.
+	Nacos  string
+	Client *httpapi.Client
 
 	process *os.Process
 	exited  chan struct{}
@@ -54,6 +56,7 @@ type announcement struct {
 	Node    string `json:"node"`
 	HTTP    string `json:"http"`
 	NATS    string `json:"nats"`
+	Nacos   string `json:"nacos"`
 }
 
 // Serve starts a node on free loopback ports, and waits until it listens.
@@ -79,7 +82,7 @@ func Serve(ctx context.Context, flags ...string) (*Node, error) {
 
 	select {
 	case a := <-announced:
-		if n.ID, n.HTTP = a.Node, "http://"+a.HTTP; a.NATS != "" {
+		if n.ID, n.HTTP, n.Nacos = a.Node, "http://"+a.HTTP, a.Nacos; a.NATS != "" {
 			n.NATS = "nats://" + a.NATS
 		}
 		if n.Client, err = httpapi.NewClient(n.HTTP); err == nil {

@@ -1,0 +1,103 @@
+// Package nacosapi serves the HTTP API and the gRPC protocol of Nacos 2, for
+// config, naming and Raft maintenance. It only translates, and keeps Nacos'
+// quirks to itself. What it cannot do as asked, it refuses.
+package nacosapi
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/troupe/troupe"
+	"github.com/troupe/troupe/discovery"
+	"github.com/troupe/troupe/internal/httpapi"
+)
+
+var errStopping = errors.New("this node is stopping")
+
+// Server serves one node's Nacos API.
+type Server struct {
+	http    *httpapi.Server
+	grpc    *grpc.Server
+	stop    context.CancelCauseFunc
+	failed  chan error
+	running sync.WaitGroup
+}
+
+// api is what the two protocols share.
+type api struct {
+	node      *troupe.Node
+	discovery *discovery.Discovery
+	listeners *listeners
+	contact   *contact
+	stopping  context.Context
+
+	connections, longPolls atomic.Int64
+}
+
+// Start serves on ports, which it takes over. The node must host config and naming.
+func Start(node *troupe.Node, d *discovery.Discovery, ports Ports) *Server {
+	stopping, stop := context.WithCancelCause(context.Background())
+	a := &api{node: node, discovery: d, listeners: newListeners(node), contact: newContact(stopping, node), stopping: stopping}
+	s := &Server{
+		http: httpapi.Guarded(ports.HTTP, node.Logger(), func(context.Context) http.Handler { return a.routes() }),
+		grpc: a.grpcServer(), stop: stop, failed: make(chan error, 2),
+	}
+	s.running.Go(func() { a.listeners.follow(stopping) })
+	s.running.Go(a.contact.watch)
+	s.running.Go(func() {
+		if err := s.grpc.Serve(ports.GRPC); err != nil && stopping.Err() == nil {
+			s.failed <- err
+		}
+	})
+	s.running.Go(func() {
+		select {
+		case err := <-s.http.Failed():
+			s.failed <- err
+		case <-stopping.Done():
+		}
+	})
+	return s
+}
+
+// Failed delivers the error of a listener that breaks.
+func (s *Server) Failed() <-chan error { return s.failed }
+
+// Shutdown stops listening, sends clients to other nodes, and waits for the calls
+// in flight until ctx ends. Ephemeral instances stay, for their owners to register again.
+func (s *Server) Shutdown(ctx context.Context) error {
+	s.stop(errStopping)
+	drained := make(chan struct{})
+	s.running.Go(func() {
+		defer close(drained)
+		s.grpc.GracefulStop()
+	})
+	err := s.http.Shutdown(ctx)
+	select {
+	case <-drained:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// Close drops the connections that remain.
+func (s *Server) Close() error {
+	s.stop(errStopping)
+	err := s.http.Close()
+	s.grpc.Stop()
+	s.running.Wait()
+	return err
+}
+
+// untilStopping limits a wait that is not worth delaying a shutdown for.
+func (a *api) untilStopping(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	forget := context.AfterFunc(a.stopping, cancel)
+	return ctx, func() { forget(); cancel() }
+}
