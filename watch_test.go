@@ -67,6 +67,17 @@ func TestAWatchResumesOnAnyNodeAndAcrossSnapshots(t *testing.T) {
 	}
 }
 
+func TestAFollowersWatcherWaitsForNoHeartbeat(t *testing.T) {
+	t.Parallel()
+	c := testenv.Start(t, testenv.Config{Definitions: defs(kv.Definition), Configure: func(c *troupe.Config) { c.ElectionTimeout = time.Hour }})
+	leader, follower := c.Leader("kv"), c.Follower("kv")
+	w := processors.Watch{After: present(t, follower, "kv")}
+	_, err := follower.Poll(within(t, time.Millisecond), "kv", w)
+	succeeds(t, err)
+	add(t, leader, 1)
+	equal(t, "changes", watched(t, follower, "kv", w, 1), "n=1")
+}
+
 // hasty records its payload, which is its key, and keeps few changes.
 var (
 	hasty   = processors.Define("hasty", func() *int { return new(0) }, processors.WatchHistory(1000))

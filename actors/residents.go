@@ -90,8 +90,9 @@ type resident struct {
 
 func newResidents(l *lane, host processors.Host) residents {
 	return residents{
-		root:  l.runtime.root,
-		props: actor.PropsFromProducer(func() actor.Actor { return &entityActor{host: host} }, actor.WithDispatcher(&crew{})),
+		root: l.runtime.root,
+		props: actor.PropsFromProducer(func() actor.Actor { return &entityActor{host: host} },
+			actor.WithDispatcher(&crew{}), actor.WithMailbox(actor.UnboundedLockfree())),
 		limit: max(1, l.spec.MaxAwake/l.spec.Shards), sleepAfter: l.spec.SleepAfter,
 		byID: map[string]*list.Element{}, byUse: list.New(), stuck: map[string]stuck{},
 	}

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -22,6 +23,9 @@ var (
 	transport = &http.Transport{DialContext: dialer.DialContext, DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: 64 << 10}
 )
 
+// metadataServices are those of Alibaba and of Amazon, which are not link-local.
+var metadataServices = []string{"100.100.100.200", "fd00:ec2::254"}
+
 // guard keeps whoever may register an instance from aiming checks at a cloud's
 // metadata service and the like. It sees the address after names are resolved.
 func guard(_, address string, _ syscall.RawConn) error {
@@ -29,8 +33,8 @@ func guard(_, address string, _ syscall.RawConn) error {
 	if err != nil {
 		return err
 	}
-	if ip := target.Addr().WithZone("").Unmap(); ip.IsLinkLocalUnicast() || ip.IsMulticast() || ip.IsUnspecified() {
-		return fmt.Errorf("%v is link-local, multicast or unspecified, and is never checked", ip)
+	if ip := target.Addr().WithZone("").Unmap(); ip.IsLinkLocalUnicast() || ip.IsMulticast() || ip.IsUnspecified() || slices.Contains(metadataServices, ip.String()) {
+		return fmt.Errorf("%v is link-local, multicast, unspecified or a cloud's metadata service, and is never checked", ip)
 	}
 	return nil
 }

@@ -14,7 +14,7 @@ func TestGuard(t *testing.T) {
 		"127.0.0.1": true, "::1": true, "192.0.2.1": true, "2001:db8::1": true,
 		"169.254.0.1": false, "::ffff:169.254.0.1": false, "fe80::1": false, "fe80::1%zone": false,
 		"224.0.0.1": false, "ff02::1": false, "0.0.0.0": false, "::": false, "::%zone": false, "::ffff:0.0.0.0": false,
-		"unresolved": false,
+		"unresolved": false, metadataServices[0]: false, metadataServices[1]: false,
 	} {
 		if err := guard("tcp", net.JoinHostPort(ip, "80"), nil); (err == nil) != allowed {
 			t.Errorf("%s: got %v, but allowed is %v", ip, err, allowed)

@@ -137,6 +137,9 @@ func (r *Replica) serveAppend(call peerCall) error {
 		return err
 	}
 	r.hastenRetreat(request, response)
+	if count := len(request.Entries); count > 0 && response.Success {
+		r.askForCommit(call.from, request.Entries[count-1])
+	}
 	answer := func(err error) {
 		if err != nil {
 			call.Fail(err)
@@ -154,7 +157,7 @@ func (r *Replica) serveAppend(call peerCall) error {
 	return nil
 }
 
-// learnCommit takes the commit index from a heartbeat or a read. Raft itself would
+// learnCommit takes the commit index from a heartbeat or a reply. Raft itself would
 // take it only from the leader's next append.
 func (r *Replica) learnCommit(point readPoint) {
 	for point.index > r.raft.CommitIndex() {

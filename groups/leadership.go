@@ -49,6 +49,8 @@ type leadership struct {
 	version   uint32
 	wake      wakeTime
 
+	commitWaiters []commitWaiter
+
 	growth    broadcast // of the log
 	rounds    rounds
 	restorers restorers
@@ -101,6 +103,10 @@ func (l *leadership) release() {
 	l.mu.Lock()
 	queue, inFlight := l.queue, l.inFlight
 	l.queue, l.inFlight = nil, nil
+	for _, w := range l.commitWaiters {
+		w.call.Fail(cause)
+	}
+	l.commitWaiters = nil
 	l.mu.Unlock()
 	for _, proposals := range inFlight {
 		for _, p := range proposals {
@@ -236,6 +242,7 @@ func (l *leadership) settle(a appliedEntry) {
 	if l.wake = a.wake; a.wake.wanted {
 		wake.Signal(l.rewake)
 	}
+	l.announceCommit()
 	l.flush()
 	l.mu.Unlock()
 	for i, p := range proposals {

@@ -1,7 +1,6 @@
 package groups
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -63,15 +62,9 @@ func (r *Replica) findReadPoint(lease bool, done func(readPoint, error)) {
 	// A leader that falls silent is replaced long before its connection is given up.
 	awaited := context.AfterFunc(a.ctx, func() { done(readPoint{}, errDeposed) })
 	answered := func(reply []byte, err error) {
-		if !awaited() {
-			return
+		if awaited() {
+			done(r.learnPoint(a.leader, reply, err))
 		}
-		body := wire.Read(reply)
-		point := readPoint{index: body.Uint(), term: body.Uint(), leader: a.leader}
-		if err = cmp.Or(err, body.End()); err == nil {
-			r.learnCommit(point)
-		}
-		done(point, err)
 	}
 	request := r.message(transport.ReadIndex, a.leader, func(w *wire.Writer) { w.Bool(lease) })
 	if err := r.engine.transport.Call(nodeOf(a.leader), request, answered); err != nil {
@@ -86,16 +79,7 @@ func (r *Replica) serveReadIndex(call peerCall) {
 		call.Fail(err)
 		return
 	}
-	l.confirm(lease, func(point readPoint, err error) {
-		if err != nil {
-			call.Fail(err)
-			return
-		}
-		var w wire.Writer
-		w.Uint(point.index)
-		w.Uint(point.term)
-		call.Reply(w)
-	})
+	l.confirm(lease, call.replyPoint)
 }
 
 func (l *leadership) sample() readPoint {

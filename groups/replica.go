@@ -71,17 +71,18 @@ type Replica struct {
 	machine *machine
 	raft    *raft.Raft
 
-	applied     atomic.Uint64
-	leading     atomic.Pointer[leadership] // nil unless Raft says that we lead
-	knownCommit atomic.Pointer[readPoint]  // the latest that a read or a heartbeat has brought
-	noVoteUntil atomic.Int64               // a monotonic time; see lease.go
-	committed   atomic.Pointer[membership]
-	auditing    atomic.Bool
-	lastAudit   atomic.Pointer[auditSum]
-	notices     notices
-	inbox       inbox
-	queries     queryQueue
-	snapshotter snapshotter
+	applied      atomic.Uint64
+	leading      atomic.Pointer[leadership] // nil unless Raft says that we lead
+	knownCommit  atomic.Pointer[readPoint]  // the latest that a read or a heartbeat has brought
+	noVoteUntil  atomic.Int64               // a monotonic time; see lease.go
+	watchedUntil atomic.Int64               // a time since the engine opened; see commits.go
+	committed    atomic.Pointer[membership]
+	auditing     atomic.Bool
+	lastAudit    atomic.Pointer[auditSum]
+	notices      notices
+	inbox        inbox
+	queries      queryQueue
+	snapshotter  snapshotter
 }
 
 // Start starts a replica in the background, stopping the group's previous one.

@@ -37,6 +37,7 @@ func (e *Engine) servePeers() {
 		transport.Snapshot:  (*Replica).enqueueSnapshotStep,
 		transport.Probe:     (*Replica).serveProbe,
 		transport.ReadIndex: (*Replica).serveReadIndex,
+		transport.Commit:    (*Replica).serveCommit,
 	} {
 		e.transport.Handle(kind, func(request transport.Request) {
 			if r, call, err := e.addressee(request); err != nil {

@@ -53,6 +53,7 @@ func (e *Engine) Changes(ctx context.Context, group string, p Poll) (processors.
 	if epoch := e.epoch(); p.After.Epoch != 0 && p.After.Epoch != epoch {
 		return processors.Changes{}, processors.Reject(fmt.Errorf("%w: %v is not of epoch %d; was the cluster restored?", processors.ErrLostPosition, p.After, epoch))
 	}
+	r.noteWatcher()
 	led := r.hasLeader()
 	page, err := r.poll(ctx, p)
 	if err == nil && len(page.Changes) == 0 && !led && !r.hasLeader() {

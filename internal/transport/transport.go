@@ -33,6 +33,7 @@ const (
 	Campaign
 	Procedure
 	Watch
+	Commit
 )
 
 // Message is the content of a call.
