@@ -5,7 +5,7 @@ SHELL := bash
 .SHELLFLAGS := -o pipefail -c
 QUIET := grep --line-buffered -vE '^(=== |    --- PASS)'
 
-.PHONY: build demo test test-postgres planted chaos soak fuzz lint bench bench-quick bench-ways clean
+.PHONY: build demo test test-postgres compat planted chaos soak fuzz lint bench bench-quick bench-ways clean
 
 build:
 	go build -o bin/troupe ./cmd/node
@@ -26,6 +26,10 @@ test:
 test-postgres:
 	testdata/with-postgres go test $(RACE) -count 1 -parallel 8 -timeout 5m ./examples/bank
 
+# The Nacos client has data races of its own, so no race detector.
+compat:
+	cd compat && go test -count 1 -parallel 8 -timeout 10m ./...
+
 planted:
 	testdata/planted/run
 
@@ -36,7 +40,7 @@ chaos: SEEDS ?= 200
 chaos: FIRST ?= 0
 chaos:
 	$(CHAOS) -timeout 0 -first $(FIRST) -seeds $(SEEDS) | $(QUIET)
-	go test ./examples/bank -run '^TestChaos$$' -v -parallel 2 -timeout 0 -first $(FIRST) -seeds $$((($(SEEDS) + 19) / 20)) | $(QUIET)
+	go test ./examples/bank ./internal/workloads -p 1 -run '^TestChaos$$' -v -parallel 2 -timeout 0 -first $(FIRST) -seeds $$((($(SEEDS) + 19) / 20)) | $(QUIET)
 
 # It skips the seeds that have passed at this commit, so it can be interrupted and resumed.
 soak: SEEDS ?= 1000
@@ -54,6 +58,7 @@ lint: $(GOLANGCI_LINT)
 	go vet ./...
 	$(GOLANGCI_LINT) run ./...
 	cd bench && go vet ./... && $(GOLANGCI_LINT) run ./...
+	cd compat && go vet ./... && $(GOLANGCI_LINT) run ./...
 
 $(GOLANGCI_LINT):
 	GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)

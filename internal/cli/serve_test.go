@@ -57,10 +57,13 @@ func TestBadInputLeavesNoDataDirectory(t *testing.T) {
 		{"--http=" + taken, exitFailure, "--http: listen tcp " + inUse},
 		{"--nats-listen=" + taken, exitFailure, "--nats-listen: listen tcp " + inUse},
 		{"--nats-route-listen=" + taken, exitFailure, "--nats-route-listen: listen tcp " + inUse},
+		{"--nacos=" + taken, exitFailure, "--nacos: "},
+		{"--nacos=127.0.0.1:65000", exitFailure, "--nacos: port 65000 leaves no room for gRPC"},
 		{"--id=n1 --peers=n1=" + taken, exitFailure, "peers: listen tcp " + inUse},
 		{"--listen=" + free + " --nats-listen=" + free, exitFailure, "address already in use"},
 		{"--http=0.0.0.0:0", exitFailure, "--insecure"},
 		{"--listen=:0", exitFailure, "--insecure"},
+		{"--nacos=:0", exitFailure, "--insecure"},
 		{"--nats-listen=:0", exitFailure, "--insecure"},
 		{"--nats-route-listen=:0", exitFailure, "--insecure"},
 	} {

@@ -50,7 +50,7 @@ func parseChecker(text string) (naming.Checker, error) {
 func readCluster(f *form) naming.ServiceRequest {
 	f.require("healthChecker")
 	c := naming.Cluster{Checker: or(optional(f, parseChecker, "healthChecker"), naming.Checker{}), Metadata: readMetadata(f)}
-	if port := f.count("checkPort", 0); !f.flag("useInstancePort4Check", port == 0) {
+	if port := f.count("checkPort"); !f.flag("useInstancePort4Check", port == 0) {
 		c.Checker.Port = port
 	}
 	clusters := map[string]naming.Cluster{f.required("clusterName"): c}

@@ -56,7 +56,7 @@ func (a *api) history(ctx context.Context, r historyRequest) (page[historyItem],
 
 func readRevision(f *form) config.RevisionRequest {
 	f.require("nid")
-	return config.RevisionRequest{Key: readKey(f), Revision: uint64(f.count("nid", 0))}
+	return config.RevisionRequest{Key: readKey(f), Revision: uint64(f.count("nid"))}
 }
 
 func (a *api) revision(ctx context.Context, r config.RevisionRequest) (historyItem, error) {

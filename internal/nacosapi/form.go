@@ -165,8 +165,8 @@ func (f *form) flag(name string, fallback bool) bool {
 	return or(optional(f, parseFlag, name), fallback)
 }
 
-func (f *form) count(name string, fallback int) int {
-	return or(optional(f, parseCount, name), fallback)
+func (f *form) count(name string) int {
+	return or(optional(f, parseCount, name), 0)
 }
 
 func parseFlag(text string) (bool, error) {

@@ -33,7 +33,7 @@ func readInstanceName(f *form) naming.InstanceName {
 }
 
 func readAddress(f *form) naming.Address {
-	return naming.Address{IP: f.text("ip"), Port: f.count("port", 0), Cluster: f.text("clusterName", "cluster")}.WithDefaults()
+	return naming.Address{IP: f.text("ip"), Port: f.count("port"), Cluster: f.text("clusterName", "cluster")}.WithDefaults()
 }
 
 func readMetadata(f *form) map[string]string { return or(optional(f, parseMetadata, "metadata"), nil) }

@@ -32,7 +32,7 @@ func readSwitch(f *form) (set func(*naming.Switches)) {
 		on := f.flag("value", true)
 		return func(s *naming.Switches) { s.ChecksOff = !on }
 	case "healthCheckTimes", "checkTimes":
-		times := f.count("value", 0)
+		times := f.count("value")
 		if times == 0 { // To naming, that would mean the default.
 			f.fail(processors.Invalid.Errorf("%s starts at 1", entry))
 		}

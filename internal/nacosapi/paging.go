@@ -13,7 +13,7 @@ type paging struct {
 }
 
 func readPaging(f *form, size int) paging {
-	return paging{f.count("pageNo", 0), f.count("pageSize", 0)}.orFirst(size)
+	return paging{f.count("pageNo"), f.count("pageSize")}.orFirst(size)
 }
 
 // orFirst fills in what is left out.

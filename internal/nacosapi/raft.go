@@ -2,6 +2,7 @@ package nacosapi
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -49,7 +50,10 @@ func (a *api) maintain(ctx context.Context, c raftCommand) (restResult[*string],
 	if err != nil {
 		return done, err
 	}
-	return done, perform(ctx, admin, group, nodes)
+	if err = perform(ctx, admin, group, nodes); errors.Is(err, processors.NotFound) {
+		err = missing(codeNotFound, err.Error())
+	}
+	return done, err
 }
 
 func raftOperation(command string) (func(ctx context.Context, admin groups.Admin, group string, nodes []string) error, error) {

@@ -22,6 +22,7 @@ var errStopping = errors.New("this node is stopping")
 
 // Server serves one node's Nacos API.
 type Server struct {
+	api     *api
 	http    *httpapi.Server
 	grpc    *grpc.Server
 	stop    context.CancelCauseFunc
@@ -46,10 +47,10 @@ func Start(node *troupe.Node, d *discovery.Discovery, ports Ports) *Server {
 	a := &api{node: node, discovery: d, listeners: newListeners(node), contact: newContact(stopping, node), stopping: stopping}
 	s := &Server{
 		http: httpapi.Guarded(ports.HTTP, node.Logger(), func(context.Context) http.Handler { return a.routes() }),
-		grpc: a.grpcServer(), stop: stop, failed: make(chan error, 2),
+		api:  a, grpc: a.grpcServer(), stop: stop, failed: make(chan error, 2),
 	}
-	s.running.Go(func() { a.listeners.follow(stopping) })
-	s.running.Go(a.contact.watch)
+	s.running.Go(func() { s.api.listeners.follow(stopping) })
+	s.running.Go(s.api.contact.watch)
 	s.running.Go(func() {
 		if err := s.grpc.Serve(ports.GRPC); err != nil && stopping.Err() == nil {
 			s.failed <- err
