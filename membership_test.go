@@ -269,3 +269,20 @@ func TestVoterThatMissedAChangeStillVotes(t *testing.T) {
 	c.Stop("n3")
 	equal(t, "sum", add(t, c.Start("n1"), 1), 2)
 }
+
+func TestANodeWithNoReplicaReadsStaleWithoutAQuorum(t *testing.T) {
+	t.Parallel()
+	c := testenv.Start(t, testenv.Config{Nodes: 5, Definitions: defs(kv.Definition)})
+	succeeds(t, c.Node("n1").Admin().SetMembers(t.Context(), "kv", []string{"n1", "n2", "n5"}, nil))
+	c.Settle()
+	add(t, c.Node("n1"), 7)
+	awaitReplica(t, c.Node("n5"), "7")
+	c.Crash("n1", "n2")
+	testenv.Eventually(t, func() error {
+		if group(c.Node("n5"), "kv").Leader != "" {
+			return errors.New("kv still has a leader")
+		}
+		return nil
+	})
+	equal(t, "n", get(t, c.Node("n3"), "n", troupe.Stale), "7")
+}

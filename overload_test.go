@@ -211,8 +211,8 @@ func TestSenderThatTakesNoRepliesIsNotBufferedFor(t *testing.T) {
 }
 
 // stuckFollowers starts a cluster in which so many followers apply nothing until released.
-func stuckFollowers(t *testing.T, count int, electionTimeout time.Duration) (c *testenv.Cluster, f fragile, stuck []string, release func()) {
-	c = testenv.New(t, testenv.Config{Configure: func(c *troupe.Config) { c.ElectionTimeout, c.StallTimeout = electionTimeout, time.Hour }})
+func stuckFollowers(t *testing.T, count int) (c *testenv.Cluster, f fragile, stuck []string, release func()) {
+	c = testenv.New(t, testenv.Config{Configure: func(c *troupe.Config) { c.ElectionTimeout, c.StallTimeout = steady, time.Hour }})
 	hang, release := hangOn(t, "")
 	var chosen sync.Map
 	for _, id := range c.IDs() {
@@ -233,7 +233,7 @@ func stuckFollowers(t *testing.T, count int, electionTimeout time.Duration) (c *
 
 func TestSlowFollowerHoldsUpNoOne(t *testing.T) {
 	t.Parallel()
-	c, f, stuck, release := stuckFollowers(t, 1, steady)
+	c, f, stuck, release := stuckFollowers(t, 1)
 	slow, noElection := c.Node(stuck[0]), expectNoElection(t, c, "fragile")
 	const writes = 200 // more than Raft queues for a state machine
 	for i := range writes {
@@ -251,12 +251,11 @@ func TestSlowFollowersSlowTheGroupAndCostNoElection(t *testing.T) {
 	for name, test := range map[string]struct{ size, most int }{"small writes": {1, 200}, "large writes": {512 << 10, 40}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			const electionTimeout = 3 * time.Second
-			c, f, _, release := stuckFollowers(t, 2, electionTimeout)
+			c, f, _, release := stuckFollowers(t, 2)
 			leader, noElection := c.Leader("fragile"), expectNoElection(t, c, "fragile")
 			word, acknowledged := strings.Repeat("x", test.size), 0
 			for ; ; acknowledged++ {
-				if _, err := troupe.Write(within(t, electionTimeout+time.Second), leader, f.bump, word); err != nil {
+				if _, err := troupe.Write(within(t, steady+time.Second), leader, f.bump, word); err != nil {
 					fails(t, err, processors.Unknown, "has not answered")
 					break
 				}

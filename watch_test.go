@@ -69,7 +69,7 @@ func TestAWatchResumesOnAnyNodeAndAcrossSnapshots(t *testing.T) {
 
 func TestAFollowersWatcherWaitsForNoHeartbeat(t *testing.T) {
 	t.Parallel()
-	c := testenv.Start(t, testenv.Config{Definitions: defs(kv.Definition), Configure: func(c *troupe.Config) { c.ElectionTimeout = time.Hour }})
+	c := timelessCluster(t, 3)
 	leader, follower := c.Leader("kv"), c.Follower("kv")
 	w := processors.Watch{After: present(t, follower, "kv")}
 	_, err := follower.Poll(within(t, time.Millisecond), "kv", w)

@@ -30,6 +30,9 @@ type readLine struct {
 	local      []*localBatch
 	forLeader  []*call
 	forwarded  map[*call]struct{}
+	// standIns counts the peers that were tried in a leader's place, and restUntil spaces them.
+	standIns  int
+	restUntil time.Time
 }
 
 type localBatch struct {
@@ -154,6 +157,9 @@ func answerReads(calls []*call, outcome groups.Outcome) {
 // askLeader sends reads one by one, since each answer may be large.
 func (r *readLine) askLeader(now time.Time) {
 	leader, known := r.lane.leader(now)
+	if !known && r.consistency == groups.Stale {
+		leader, known = r.standIn(now)
+	}
 	if !known || r.lane.isLocal(leader.node) && len(r.local) > 0 {
 		r.collected, r.forLeader = append(r.collected, r.forLeader...), nil
 	}
@@ -170,10 +176,23 @@ func (r *readLine) askLeader(now time.Time) {
 	}
 }
 
+// standIn is the next peer to try for a stale read, which any replica can answer.
+func (r *readLine) standIn(now time.Time) (_ route, found bool) {
+	peers := r.lane.runtime.engine.Transport()
+	connected := slices.DeleteFunc(peers.Peers(), func(peer string) bool { return !peers.Connected(peer) })
+	if len(connected) == 0 || now.Before(r.restUntil) {
+		return route{}, false
+	}
+	return route{node: connected[r.standIns%len(connected)]}, true
+}
+
 func (r *readLine) endedAtLeader(m *readAtLeader) {
 	calls := []*call{m.call}
 	if answerReads(calls, m.outcome); m.outcome.Verdict != groups.Served {
 		r.lane.distrust(m.leader, m.outcome.Reason)
+		if now := time.Now(); !now.Before(r.restUntil) {
+			r.standIns, r.restUntil = r.standIns+1, now.Add(tickInterval)
+		}
 	}
 	if _, awaited := r.forwarded[m.call]; awaited {
 		delete(r.forwarded, m.call)

@@ -16,7 +16,8 @@ func targetTrials() []trial {
 	return slices.Concat(coreTrials(), []trial{
 		readAfterWriteTrial(), followerWriteTrial(), routerTrial(256), routerTrial(2048),
 		processesTrial(), slowLinkTrial(), failoverTrial(), idleTrial(), soakTrial(), hotEntityTrial(),
-	})
+		coldEntitiesTrial(), crowdTrial(), wakeTrial(), watchTrial(),
+	}, registryTrials())
 }
 
 // coreTrials are those of -quick. etcd and JetStream have one group only, and

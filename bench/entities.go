@@ -23,21 +23,27 @@ var (
 	lastNote  = entity.Query(notebooks, "last", func(n note, _ struct{}) (note, error) { return n, nil })
 )
 
-func entityTrial(name, about string, l load, bound float64) trial {
+func entityTrial(name, about string, l load, do work, bound float64) trial {
 	return trial{
 		name: name, metrics: byRate,
-		entrants: enter(l, leaderWrites, []contender{{troupeSystem, "", startEntities}, {jetStreamSystem, "", startEventStream}}),
+		entrants: enter(l, do, []contender{{troupeSystem, "", startEntities}, {jetStreamSystem, "", startEventStream}}),
 		targets:  []target{versus(about, rate, troupeSystem, jetStreamSystem, bound)},
 	}
 }
 
+var manyEntities = usualLoad(entity.DefaultShards, 2048).withKeys(100_000)
+
 func manyEntitiesTrial() trial {
-	l := usualLoad(entity.DefaultShards, 2048).withKeys(100_000)
-	return entityTrial("entity", "commands/s over 100,000 entities", l, 2)
+	return entityTrial("entity", "commands/s over 100,000 entities", manyEntities, leaderRewrites, 2)
+}
+
+// coldEntitiesTrial starts empty, so most of a short run's commands wake an entity.
+func coldEntitiesTrial() trial {
+	return entityTrial("cold-entity", "commands/s over 100,000 entities, from empty", manyEntities, leaderWrites, 2)
 }
 
 func hotEntityTrial() trial {
-	return entityTrial("hot-entity", "commands/s to one entity", usualLoad(entity.DefaultShards, 256).withKeys(1), 10)
+	return entityTrial("hot-entity", "commands/s to one entity", usualLoad(entity.DefaultShards, 256).withKeys(1), leaderWrites, 10)
 }
 
 func startEntities(dir string, _ load) (cluster, error) {

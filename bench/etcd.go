@@ -15,13 +15,20 @@ import (
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
 )
 
-// startEtcd calls its members without gRPC, which is twice as fast.
 func startEtcd(dir string, _ load) (c cluster, err error) {
+	members, err := startEtcdMembers(dir)
+	for i := range c {
+		c[i] = etcdClient(members[i])
+	}
+	return c, err
+}
+
+// startEtcdMembers puts the leader first. Its clients do without gRPC, which is twice as fast.
+func startEtcdMembers(dir string) (members [replicas]*clientv3.Client, err error) {
 	peers, err := reserveAddresses()
 	if err != nil {
-		return c, err
+		return members, err
 	}
-	var members [replicas]*clientv3.Client
 	err = together(replicas, func(node int) error {
 		member, err := openEtcd(dir, node, anyPort, peers[:])
 		if err == nil {
@@ -30,13 +37,11 @@ func startEtcd(dir string, _ load) (c cluster, err error) {
 		return err
 	})
 	if err != nil {
-		return c, err
+		return members, err
 	}
 	leader, err := etcdLeader(members)
-	for i := range c {
-		c[i] = etcdClient(members[(leader+i)%replicas])
-	}
-	return c, err
+	members[0], members[leader] = members[leader], members[0]
+	return members, err
 }
 
 // openEtcd starts a member at its defaults, and waits until it serves.

@@ -59,6 +59,8 @@ func dispatch() error {
 		return runHere(flag.Args()[1:])
 	case etcdCommand:
 		return serveEtcd(flag.Args()[1:])
+	case crowdCommand:
+		return fillCrowd(flag.Arg(1))
 	case "serve":
 		app.Main()
 	}

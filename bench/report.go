@@ -37,7 +37,7 @@ func printTargets(results []result) {
 func (r result) targetRow(t target) []string {
 	ours, haveOurs := r.lookUp(t.ours)
 	if t.theirs == (figure{}) {
-		return []string{t.about, t.ours.metric.format(ours), absent, absent, absent, "0", ifMeasured(haveOurs, verdict(ours == 0))}
+		return []string{t.about, t.ours.metric.format(ours), absent, absent, absent, "≤ " + t.ours.metric.format(t.bound), ifMeasured(haveOurs, verdict(ours <= t.bound))}
 	}
 	against := t.theirs.entrant
 	if against == t.ours.entrant {

@@ -1,7 +1,7 @@
 package main
 
 // target bounds the ratio of one of Troupe's figures to another figure of the same trial.
-// With no other figure, Troupe's must be zero.
+// With no other figure, the bound is on Troupe's own.
 type target struct {
 	about        string
 	ours, theirs figure

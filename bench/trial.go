@@ -16,7 +16,8 @@ type trial struct {
 	metrics  []metric // the first ranks an entrant's settings
 	entrants []entrant
 	targets  []target
-	rounds   int // if not that of the flag
+	// rounds and procs are those of the flags, if zero.
+	rounds, procs int
 }
 
 // entrant is a system at one setting. Of those that share a name, the best counts.
@@ -43,9 +44,9 @@ type series struct {
 }
 
 // procsToTry has more than the cores too, since an fsync holds on to a thread of Go's.
-func procsToTry() []int {
-	if *procs > 0 {
-		return []int{*procs}
+func (t trial) procsToTry() []int {
+	if only := cmp.Or(*procs, t.procs); only > 0 {
+		return []int{only}
 	}
 	return slices.Compact([]int{runtime.NumCPU(), 8})
 }
@@ -53,7 +54,7 @@ func procsToTry() []int {
 // hold runs each series once a round.
 func (t trial) hold(ctx context.Context) (result, error) {
 	var regulars, longRuns []*series
-	for _, procs := range procsToTry() {
+	for _, procs := range t.procsToTry() {
 		regulars = append(regulars, t.newSeries(procs, false)...)
 	}
 	total := cmp.Or(t.rounds, *rounds)

@@ -12,6 +12,14 @@ func leaderWrites(w *workload, c cluster) (sample, error)   { return w.writes(c.
 func followerWrites(w *workload, c cluster) (sample, error) { return w.writes(c.followers()) }
 func leaderReads(w *workload, c cluster) (sample, error)    { return w.reads(c.leaders(), c.leaders()) }
 
+// leaderRewrites first writes every key once.
+func leaderRewrites(w *workload, c cluster) (sample, error) {
+	if err := w.fill(c.leaders().write); err != nil {
+		return sample{}, err
+	}
+	return leaderWrites(w, c)
+}
+
 func followerReads(w *workload, c cluster) (sample, error) {
 	return w.reads(c.leaders(), c.followers())
 }

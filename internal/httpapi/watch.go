@@ -35,7 +35,7 @@ func (a api) watch(w http.ResponseWriter, r *http.Request, p params) error {
 		finishWithin(w, replyTimeout)
 		_, _ = w.Write(line) // Flush reports a failure.
 		if http.NewResponseController(w).Flush() != nil || err != nil || ctx.Err() != nil {
-			return nil //nolint:nilerr // The client has been told, or has gone.
+			return nil // The client has been told, or has gone.
 		}
 		watch.After = &page.Next
 	}
