@@ -126,6 +126,8 @@ func (d *desk) admit(p *propose) error {
 func (d *desk) alert() { wake.Signal(d.news) }
 
 func (d *desk) run() {
+	d.lane.desks.Add(1)
+	defer d.lane.desks.Add(-1)
 	defer d.close()
 	ticker := time.NewTicker(d.lane.runtime.config.StallTimeout / stallTicks)
 	defer ticker.Stop()

@@ -28,6 +28,7 @@ type lane struct {
 	group      string
 	groupActor *actor.PID
 	desk       atomic.Pointer[desk] // nil unless the group has entities, and is led here
+	desks      *atomic.Int64        // how many shards of the same type are led here
 
 	writes  *writeLine
 	reads   map[groups.Consistency]*readLine

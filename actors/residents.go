@@ -67,7 +67,8 @@ func (a *entityActor) hear(h *hearing) {
 type residents struct {
 	root       *actor.RootContext
 	props      *actor.Props
-	limit      int
+	maxAwake   int
+	desks      *atomic.Int64 // that share maxAwake
 	sleepAfter time.Duration
 
 	byID  map[string]*list.Element
@@ -93,7 +94,7 @@ func newResidents(l *lane, host processors.Host) residents {
 		root: l.runtime.root,
 		props: actor.PropsFromProducer(func() actor.Actor { return &entityActor{host: host} },
 			actor.WithDispatcher(&crew{}), actor.WithMailbox(actor.UnboundedLockfree())),
-		limit: max(1, l.spec.MaxAwake/l.spec.Shards), sleepAfter: l.spec.SleepAfter,
+		maxAwake: l.spec.MaxAwake, desks: l.desks, sleepAfter: l.spec.SleepAfter,
 		byID: map[string]*list.Element{}, byUse: list.New(), stuck: map[string]stuck{},
 	}
 }
@@ -138,8 +139,9 @@ func (rs *residents) pardon(now time.Time) {
 // retire puts to sleep the entities that are idle or too many. One stays
 // awake while it knows of a decision that the journal does not.
 func (rs *residents) retire(settled uint64, now time.Time) {
+	limit := max(1, rs.maxAwake/int(rs.desks.Load()))
 	for oldest := rs.byUse.Front(); oldest != nil; oldest = rs.byUse.Front() {
-		if r := oldest.Value.(*resident); r.serial > settled || len(rs.byID) <= rs.limit && now.Sub(r.used) < rs.sleepAfter {
+		if r := oldest.Value.(*resident); r.serial > settled || len(rs.byID) <= limit && now.Sub(r.used) < rs.sleepAfter {
 			return
 		}
 		rs.drop(oldest)

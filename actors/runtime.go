@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -136,8 +137,10 @@ func (rt *Runtime) register(definition processors.Definition, spec processors.Sp
 	if err := rt.engine.Vet(spec); err != nil {
 		return err
 	}
+	desks := new(atomic.Int64)
 	for shard := range spec.Shards {
 		l := newLane(rt, spec, spec.Group(shard))
+		l.desks = desks
 		l.groupActor = rt.spawn("group-"+l.group, groupProps(rt, l, definition, shard))
 		if rt.lanes[l.group] = l; spec.HasEntities() {
 			rt.types[spec.Name] = append(rt.types[spec.Name], l)

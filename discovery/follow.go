@@ -41,24 +41,13 @@ func (d *Discovery) follow(ctx context.Context, service naming.Service, filter F
 		case !isPassing(err):
 			return err
 		}
-		if err := s.await(ctx, err != nil || view.Stale); err != nil {
+		if err != nil || view.Stale {
+			s.Doubt(service)
+		}
+		if _, err := s.Next(ctx); err != nil {
 			return err
 		}
 	}
-}
-
-// await waits for a change or, if the caller is in doubt, for relookPause at most.
-func (s *Subscription) await(ctx context.Context, inDoubt bool) error {
-	wait := ctx
-	if inDoubt {
-		var cancel context.CancelFunc
-		wait, cancel = context.WithTimeout(ctx, relookPause)
-		defer cancel()
-	}
-	if _, err := s.Next(wait); wait.Err() == nil {
-		return err
-	}
-	return context.Cause(ctx)
 }
 
 // digest stands for a view, which its caller is then free to change.

@@ -53,7 +53,7 @@ func (r *reading) group(name string) events.Group {
 func (r *reading) giveUp(group events.Group) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	group.Leader = ""
+	group.Leader, group.Applied = "", max(group.Applied, 1) // There is nothing more to wait for.
 	r.groups[group.Group] = group
 	r.stale.Store(true)
 }
@@ -69,11 +69,11 @@ func read[Q, R any](ctx context.Context, r *reading, op *processors.QueryOp[Q, R
 	}
 	name, _ := op.Group("") // Read reports a mistake.
 	group := r.group(name)
-	if group.Applied == 0 {
-		return within(emptyPatience * r.patience)
-	}
-	if group.Leader != "" {
+	if group.Leader != "" || group.Applied == 0 {
 		patience := r.patience
+		if group.Applied == 0 {
+			patience *= emptyPatience
+		}
 		if deadline, ok := ctx.Deadline(); ok {
 			patience = min(patience, time.Until(deadline)/2)
 		}

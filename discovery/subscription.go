@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/troupe/troupe/internal/wake"
 	"github.com/troupe/troupe/processors"
@@ -52,6 +53,7 @@ func (a *audience) tellAll() {
 type Subscription struct {
 	audience          *audience
 	services, changed set[naming.Service]
+	doubted           set[naming.Service] // are to be marked after a pause
 	ready             chan struct{}
 	life              context.Context
 	end               context.CancelCauseFunc
@@ -59,7 +61,10 @@ type Subscription struct {
 
 // Subscribe returns a subscription to no services yet. Close it when done.
 func (d *Discovery) Subscribe() *Subscription {
-	s := &Subscription{audience: d.audience, services: set[naming.Service]{}, changed: set[naming.Service]{}, ready: make(chan struct{}, 1)}
+	s := &Subscription{
+		audience: d.audience, services: set[naming.Service]{}, changed: set[naming.Service]{}, doubted: set[naming.Service]{},
+		ready: make(chan struct{}, 1),
+	}
 	s.life, s.end = context.WithCancelCause(d.life)
 	return s
 }
@@ -85,6 +90,27 @@ func (s *Subscription) Add(service naming.Service) error {
 	a.byService[service][s], s.services[service] = struct{}{}, struct{}{}
 	a.interests++
 	return nil
+}
+
+// Doubt has Next report a service again in a second. Call it after a lookup that
+// failed or was Stale: that may lack a change which Next has reported already.
+func (s *Subscription) Doubt(service naming.Service) {
+	a, service := s.audience, service.WithDefaults()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	_, subscribed := s.services[service]
+	if _, pending := s.doubted[service]; pending || !subscribed {
+		return
+	}
+	s.doubted[service] = struct{}{}
+	time.AfterFunc(relookPause, func() {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		delete(s.doubted, service)
+		if _, subscribed := s.services[service]; subscribed {
+			s.mark(service)
+		}
+	})
 }
 
 // Remove reverses Add.

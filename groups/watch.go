@@ -85,6 +85,7 @@ func (r *Replica) poll(ctx context.Context, p Poll) (processors.Changes, error) 
 		select {
 		case <-b.rung:
 		case <-timeout.C:
+			timeout.Reset(0) // The bell may ring before it is left.
 		case <-ctx.Done():
 		case <-r.ctx.Done():
 		}

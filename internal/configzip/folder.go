@@ -2,6 +2,7 @@ package configzip
 
 import (
 	"archive/zip"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -20,8 +21,12 @@ func openFolder(r io.ReaderAt, size int64) (folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	files := folder{}
+	files, left := folder{}, uint64(size)
 	for _, file := range archive.File {
+		if file.CompressedSize64 > left { // Or one long stream could be unpacked for each of many names.
+			return nil, errors.New("the zip's files overlap, or it is cut short")
+		}
+		left -= file.CompressedSize64
 		name := strings.TrimPrefix(strings.ReplaceAll(file.Name, `\`, "/"), "./") // Some tools on Windows write backslashes.
 		switch {
 		case file.Mode().IsDir() || strings.HasSuffix(name, "/"):

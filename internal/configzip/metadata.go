@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 
@@ -62,7 +63,10 @@ func (i item) document() config.Document {
 }
 
 // parseMetadata returns the documents that a metadataFile lists, without their content.
-func parseMetadata(data []byte) ([]config.Document, error) {
+func parseMetadata(data []byte, files int) ([]config.Document, error) {
+	if err := checkCost(data, files); err != nil {
+		return nil, err
+	}
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	decoder.KnownFields(true)
 	var first, second metadata
@@ -80,4 +84,39 @@ func parseMetadata(data []byte) ([]config.Document, error) {
 		documents[n] = i.document()
 	}
 	return documents, nil
+}
+
+// checkCost refuses YAML that would take far more to decode than a list of so many
+// files does. The library's tree is a hundred times its text, it compares every pair
+// of keys in a mapping, and it copies what an alias stands for.
+func checkCost(data []byte, files int) error {
+	const marksPerFile, spareMarks = 128, 16 << 10
+	marks := 0
+	for _, mark := range []byte(",:-?[{") {
+		marks += bytes.Count(data, []byte{mark})
+	}
+	if marks > spareMarks+marksPerFile*files {
+		return fmt.Errorf("it is far more than a list of %d files", files)
+	}
+	var root yaml.Node
+	if err := yaml.Unmarshal(data, &root); err != nil {
+		return err
+	}
+	return checkNode(&root)
+}
+
+func checkNode(node *yaml.Node) error {
+	const maxFields = 16
+	switch {
+	case node.Kind == yaml.AliasNode:
+		return fmt.Errorf("line %d has an alias; write the value out", node.Line)
+	case node.Kind == yaml.MappingNode && len(node.Content) > 2*maxFields:
+		return fmt.Errorf("the mapping on line %d has over %d fields", node.Line, maxFields)
+	}
+	for _, inner := range node.Content {
+		if err := checkNode(inner); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -61,7 +61,7 @@ func list(files folder) ([]config.Document, error) {
 	if err != nil {
 		return nil, err
 	}
-	documents, err := parseMetadata(data)
+	documents, err := parseMetadata(data, len(files))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %s", metadataFile, strings.Join(strings.Fields(err.Error()), " ")) // On one line.
 	}

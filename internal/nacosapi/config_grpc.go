@@ -2,8 +2,11 @@ package nacosapi
 
 import (
 	"context"
+	"errors"
 	"maps"
 
+	"github.com/troupe/troupe/internal/wake"
+	"github.com/troupe/troupe/processors"
 	"github.com/troupe/troupe/processors/config"
 )
 
@@ -29,6 +32,9 @@ func (c *connection) queryConfig(ctx context.Context, r configRequest) (configQu
 		return configQueryResponse{}, err
 	}
 	content, err := textOf(found)
+	if err != nil {
+		_ = wake.After(ctx, retryInterval/2) // A client that listens to it asks again at once, for ever.
+	}
 	return configQueryResponse{content, typeOf(found.Document), found.MD5, found.Modified.UnixMilli(), found.EncryptedDataKey}, err
 }
 
@@ -73,6 +79,11 @@ func (c *connection) listenToConfigs(ctx context.Context, r configListenRequest)
 		return configListenResponse{}, nil
 	}
 	changed, err := c.listener.listen(ctx, r.Holdings)
+	if errors.Is(err, processors.TooLarge) && len(r.Holdings) <= maxListened {
+		// The Go client never says that it has stopped listening. On a new connection it names only what it still wants.
+		c.end(err)
+		err = errEnded
+	}
 	return configListenResponse{changed}, err
 }
 

@@ -80,8 +80,10 @@ type configItem struct {
 	EncryptedDataKey string `json:"encryptedDataKey"`
 }
 
+// itemOf leaves out content that JSON would alter.
 func itemOf(c config.Config) configItem {
-	return configItem{strconv.FormatUint(c.ID, 10), nameOf(c.Key), string(c.Content), c.MD5, c.App, typeOf(c.Document), c.EncryptedDataKey}
+	content, _ := textOf(c)
+	return configItem{strconv.FormatUint(c.ID, 10), nameOf(c.Key), content, c.MD5, c.App, typeOf(c.Document), c.EncryptedDataKey}
 }
 
 type configDetail struct {

@@ -41,7 +41,8 @@ func TestBytesAreNeverAltered(t *testing.T) {
 	s.publish("blob", largest)
 	s.do("GET /v1/cs/configs?group=g&dataId=blob", "").is(largest)
 	s.do("GET /v2/cs/config?group=g&dataId=blob", "").has("501", "not UTF-8")
-	s.connect().call("ConfigQueryRequest", `{"group":"g","dataId":"blob"}`).has(errorResponse, "not UTF-8")
+	s.connect().call("ConfigQueryRequest", `{"group":"g","dataId":"blob"}`).has("ConfigQueryResponse", "not UTF-8")
+	s.do("GET /v1/cs/configs?search=accurate&group=g&dataId=blob", "").has("200", `"content":""`)
 }
 
 func TestSearch(t *testing.T) {
@@ -113,7 +114,7 @@ func TestConfigsOverGRPC(t *testing.T) {
 	c.call("ConfigPublishRequest", "{"+key+`,"content":"2","casMd5":"0"}`).has("ConfigPublishResponse", `"errorCode":409`)
 	c.call("ConfigPublishRequest", "{"+key+`,"content":"3","additionMap":{"grayRuleExp":"x"}}`).has("ConfigPublishResponse", `"errorCode":501`)
 	c.call("ConfigRemoveRequest", "{"+key+`,"tag":"canary"}`).has("ConfigRemoveResponse", `"errorCode":501`)
-	c.call("ConfigQueryRequest", "{"+key+`,"tag":"canary"}`).has(errorResponse, "not supported")
+	c.call("ConfigQueryRequest", "{"+key+`,"tag":"canary"}`).has("ConfigQueryResponse", "not supported")
 	c.call("ConfigQueryRequest", "{"+key+"}").has("ConfigQueryResponse", succeeded, `"content":"1","contentType":"json","md5":"`+md5Of("1"), `"encryptedDataKey":"k"`)
 }
 

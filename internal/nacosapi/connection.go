@@ -34,6 +34,7 @@ type connection struct {
 	// ready is closed once the fields after it are set.
 	ready         chan struct{}
 	life          context.Context
+	end           context.CancelCauseFunc
 	listener      *listener
 	session       *discovery.Session
 	subscriptions *subscriptions
@@ -54,7 +55,7 @@ func (c *connection) serve(stream grpc.ServerStream) error {
 	}
 	life, end := context.WithCancelCause(c.api.contact.lasting())
 	defer end(nil)
-	c.life, c.stream = life, stream
+	c.life, c.end, c.stream = life, end, stream
 	c.listener, c.session, c.subscriptions = c.api.listeners.open(), c.api.discovery.OpenSession(), newSubscriptions(c.api.discovery)
 	close(c.ready)
 

@@ -144,11 +144,11 @@ func TestLastRefTimeRisesAcrossNodesWhoseClocksDiffer(t *testing.T) {
 	now := time.Now()
 	fast := newRefClock(func() time.Time { return now.Add(skew) })
 	now = now.Add(time.Minute)
-	last := fast.next()
+	last := fast.next(naming.Service{})
 	rises := func(c *refClock) {
 		t.Helper()
 		earlier := last
-		if last = c.next(); last <= earlier {
+		if last = c.next(naming.Service{}); last <= earlier {
 			t.Errorf("%d follows %d", last, earlier)
 		}
 	}
@@ -159,7 +159,7 @@ func TestLastRefTimeRisesAcrossNodesWhoseClocksDiffer(t *testing.T) {
 	rises(slow)
 
 	// A client that moves twice in a moment is behind until the services are pushed again.
-	last = newRefClock(func() time.Time { return now.Add(skew) }).next()
+	last = newRefClock(func() time.Time { return now.Add(skew) }).next(naming.Service{})
 	slow = newRefClock(func() time.Time { return now })
 	now = now.Add(settled)
 	rises(slow)

@@ -107,6 +107,7 @@ func refusal(kind, requestID string, err error) payload {
 		code = errorNoConfig
 	case errors.Is(err, errEnded):
 		kind, code = errorResponse, errorUnregistered
+	case kind == "ConfigQueryResponse" && code == http.StatusNotImplemented: // Or the client would use its old copy.
 	case f.transient() || !slices.Contains(examined, kind):
 		kind = errorResponse
 	}

@@ -123,8 +123,7 @@ func (c *connection) queryService(ctx context.Context, r serviceQueryRequest) (s
 	if err != nil {
 		return serviceMessage{}, err
 	}
-	refTime := c.clock.next()
-	view, err := c.api.lookupAll(ctx, service)
+	view, refTime, err := c.lookUp(ctx, service)
 	return serviceMessage{infoOf(view, r.Clusters, r.HealthyOnly, refTime)}, err
 }
 

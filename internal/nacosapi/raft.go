@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/troupe/troupe/groups"
 	"github.com/troupe/troupe/internal/httpapi"
@@ -15,10 +16,10 @@ import (
 
 // raftCommand is a request for maintenance.
 type raftCommand struct {
-	// Group is nil for all groups. An empty name is refused, so that no unset
-	// variable turns into all of them.
-	Group   *string `json:"groupId"`
-	Command string  `json:"command"`
+	// Group is missing for all groups. An empty name or null is refused, so that no
+	// unset variable turns into all of them.
+	Group   jsontext.Value `json:"groupId"`
+	Command string         `json:"command"`
 	// Value names nodes, by id or by peer address, with commas between.
 	Value string `json:"value"`
 }
@@ -34,7 +35,7 @@ func (a *api) maintain(ctx context.Context, c raftCommand) (restResult[*string],
 	done := restOK[*string](nil)
 	var group string
 	if c.Group != nil {
-		group = *c.Group
+		_ = json.Unmarshal(c.Group, &group) // Anything but a string leaves it empty.
 		if err := processors.CheckName("group", group); err != nil {
 			return done, err
 		}

@@ -51,6 +51,7 @@ func TestRaftMaintenance(t *testing.T) {
 	onConfig("resetPeers", "n2").has("501", "troupe recover")
 	onConfig("reboot", "").has("400", "it must be")
 	ops("v2", `{"groupId":"","command":"removePeer","value":"n4"}`).has("400", "group")
+	ops("v2", `{"groupId":null,"command":"removePeer","value":"n4"}`).has("400", "group")
 	ops("v2", `{"group":"config","command":"removePeer","value":"n4"}`).has("400", "unknown")
 	ops("v2", `{"groupId":"absent","command":"doSnapshot"}`).has("404", "absent")
 	wantVoters("n2", "n3", "n4")

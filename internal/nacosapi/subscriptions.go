@@ -123,8 +123,7 @@ func (c *connection) pushServices(ctx context.Context, services []naming.Service
 }
 
 func (c *connection) pushService(ctx context.Context, service naming.Service) error {
-	refTime := c.clock.next()
-	view, err := c.api.lookupAll(ctx, service)
+	view, refTime, err := c.lookUp(ctx, service)
 	if err != nil {
 		return err
 	}
@@ -132,4 +131,14 @@ func (c *connection) pushService(ctx context.Context, service naming.Service) er
 		push(c, "NotifySubscriberRequest", serviceMessage{infoOf(view, clusters, false, refTime)})
 	}
 	return nil
+}
+
+// lookUp returns a view and its lastRefTime. A stale one is followed by a push.
+func (c *connection) lookUp(ctx context.Context, service naming.Service) (discovery.View, int64, error) {
+	refTime := c.clock.next(service)
+	view, err := c.api.lookupAll(ctx, service)
+	if view.Stale {
+		c.subscriptions.changes.Doubt(service)
+	}
+	return view, refTime, err
 }

@@ -27,7 +27,7 @@ import (
 const (
 	DefaultShards      = 8
 	DefaultKeyWindow   = 24 * time.Hour
-	DefaultMaxAwake    = 1 << 17
+	DefaultMaxAwake    = 50_000
 	DefaultSleepAfter  = 2 * time.Minute
 	DefaultGiveUpAfter = time.Minute
 	// DefaultWatchHistory is small, since a change is just an id and a version.
@@ -35,7 +35,7 @@ const (
 )
 
 // MaxAwake is the most entities of the type that are live on one node, shared
-// equally among its shards. Those with commands under way may exceed it.
+// equally among the shards that it leads. Those with commands under way may exceed it.
 func MaxAwake(n int) processors.Option { return func(s *processors.Spec) { s.MaxAwake = n } }
 
 // SleepAfter is how long an entity stays live without a command.
