@@ -23,11 +23,11 @@ func present(t *testing.T, node *troupe.Node, group string) *processors.Position
 	return &page.Next
 }
 
-// watched returns the next changes, as "key=value".
-func watched(t *testing.T, node *troupe.Node, group string, w processors.Watch, count int) string {
+// watched returns the next changes of kv, as "key=value".
+func watched(t *testing.T, node *troupe.Node, w processors.Watch, count int) string {
 	t.Helper()
 	var seen []string
-	for page, err := range node.Watch(within(t, 30*time.Second), group, w) {
+	for page, err := range node.Watch(within(t, 30*time.Second), "kv", w) {
 		succeeds(t, err)
 		for _, change := range page.Changes {
 			seen = append(seen, change.Key+"="+string(change.Value))
@@ -54,7 +54,7 @@ func TestAWatchResumesOnAnyNodeAndAcrossSnapshots(t *testing.T) {
 	set(t, c.Node("n1"), "a/2", "null")
 	write(t, c.Node("n1"), kv.Delete, kv.DeleteRequest{Key: "a/1"})
 	for _, id := range c.IDs() { // One of the four has no replica.
-		equal(t, id, watched(t, c.Node(id), "kv", w, 3), "a/1=1 a/2=null a/1=")
+		equal(t, id, watched(t, c.Node(id), w, 3), "a/1=1 a/2=null a/1=")
 	}
 	_, err := c.Node("n1").Admin().Snapshot(t.Context(), "kv")
 	succeeds(t, err)
@@ -63,7 +63,7 @@ func TestAWatchResumesOnAnyNodeAndAcrossSnapshots(t *testing.T) {
 	}
 	set(t, c.Node("n1"), "a/3", "3")
 	for _, id := range c.IDs() {
-		equal(t, id, watched(t, c.Node(id), "kv", w, 4), "a/1=1 a/2=null a/1= a/3=3")
+		equal(t, id, watched(t, c.Node(id), w, 4), "a/1=1 a/2=null a/1= a/3=3")
 	}
 }
 
@@ -75,7 +75,7 @@ func TestAFollowersWatcherWaitsForNoHeartbeat(t *testing.T) {
 	_, err := follower.Poll(within(t, time.Millisecond), "kv", w)
 	succeeds(t, err)
 	add(t, leader, 1)
-	equal(t, "changes", watched(t, follower, "kv", w, 1), "n=1")
+	equal(t, "changes", watched(t, follower, w, 1), "n=1")
 }
 
 // hasty records its payload, which is its key, and keeps few changes.
@@ -151,7 +151,7 @@ func TestAWatchOnANodeThatIsCutOffFailsOrWaits(t *testing.T) {
 		return nil
 	})
 	c.Heal()
-	equal(t, "changes", watched(t, node, "kv", w, 1), "n=1")
+	equal(t, "changes", watched(t, node, w, 1), "n=1")
 }
 
 func TestAWatchEndsWithItsNode(t *testing.T) {
@@ -182,7 +182,7 @@ func TestARestoreRefusesEarlierPositions(t *testing.T) {
 		for range 3 {
 			add(t, restored, 1)
 		}
-		equal(t, "changes", watched(t, restored, "kv", processors.Watch{After: &processors.Position{}}, 4), "n=1 n=2 n=3 n=4")
+		equal(t, "changes", watched(t, restored, processors.Watch{After: &processors.Position{}}, 4), "n=1 n=2 n=3 n=4")
 		_, err = restored.Poll(t.Context(), "kv", processors.Watch{After: undone})
 		equal(t, fmt.Sprint("lost: ", err), errors.Is(err, processors.ErrLostPosition), true)
 		undone = present(t, restored, "kv")

@@ -159,6 +159,6 @@ type freezer interface {
 
 // asFreezer is false for a struct that only embeds one.
 func asFreezer(t reflect.Type) (freezer, bool) {
-	f, ok := reflect.New(t).Interface().(freezer)
+	f, ok := reflect.TypeAssert[freezer](reflect.New(t))
 	return f, ok && t.PkgPath() == reflect.TypeFor[Leases]().PkgPath()
 }
