@@ -67,6 +67,14 @@ linters:
             - github.com/troupe/troupe/internal/wire
             - github.com/troupe/troupe/processors
             - github.com/troupe/troupe/snapshots
+        security:
+          files: ["**/security/*.go", "!$test"]
+          list-mode: strict
+          allow:
+            - $gostd
+            - github.com/golang-jwt/jwt/v5
+            - github.com/google/renameio/v2
+            - github.com/troupe/troupe/processors
         groups:
           files: ["**/groups/*.go", "!$test"]
           list-mode: strict

@@ -14,6 +14,7 @@ import (
 	"github.com/troupe/troupe/groups"
 	"github.com/troupe/troupe/internal/host"
 	"github.com/troupe/troupe/processors"
+	"github.com/troupe/troupe/security"
 )
 
 // Defaults for a Config.
@@ -56,8 +57,11 @@ type Config struct {
 	// Listener, if set, is used in place of Listen. The node closes it, even if
 	// Open fails.
 	Listener net.Listener
-	// Insecure allows listening beyond loopback. Peers are not authenticated and
-	// their traffic is not encrypted: anyone who can connect can change any state.
+	// Certs is this node's directory from `troupe certs` or a [security.Authority]. It
+	// puts peers under mutual TLS, and gives ID and Cluster their defaults.
+	Certs string
+	// Insecure allows listening beyond loopback without Certs. Anyone who can
+	// connect can then read and change any state.
 	Insecure bool
 
 	// ElectionTimeout is how long a leader may be silent before it is replaced,
@@ -85,6 +89,23 @@ type Config struct {
 	Logger *slog.Logger
 	// Host replaces the disk, the clock or the network, for package testenv.
 	Host host.Host
+}
+
+// credentials are nil without Certs.
+func (c *Config) credentials() (*security.Credentials, error) {
+	if c.Certs == "" {
+		return nil, nil
+	}
+	credentials, err := security.Load(c.Certs, c.Logger)
+	if err != nil {
+		return nil, processors.Invalid.Errorf("%v", err)
+	}
+	c.ID, c.Cluster = cmp.Or(c.ID, credentials.Node()), cmp.Or(c.Cluster, credentials.Cluster())
+	if c.ID != credentials.Node() || c.Cluster != credentials.Cluster() {
+		return nil, processors.Invalid.Errorf("the certificate in %s is for node %s of cluster %q, not for %s of %q",
+			c.Certs, credentials.Node(), credentials.Cluster(), c.ID, c.Cluster)
+	}
+	return credentials, nil
 }
 
 func (c Config) withDefaults() Config {
@@ -166,10 +187,10 @@ func (c Config) checkPeers() error {
 func (c Config) listen() (net.Listener, error) {
 	switch {
 	case c.Listener != nil:
-		_, err := host.ListenAddress(c.Listener.Addr().String(), c.Insecure)
+		_, err := host.ListenAddress(c.Listener.Addr().String(), c.Insecure || c.Certs != "")
 		return c.Listener, err
 	case c.Listen != "":
-		return host.Listen(c.Listen, c.Insecure)
+		return host.Listen(c.Listen, c.Insecure || c.Certs != "")
 	}
 	return nil, nil
 }

@@ -21,29 +21,35 @@ import (
 	"github.com/troupe/troupe/actors"
 	"github.com/troupe/troupe/events"
 	"github.com/troupe/troupe/groups"
+	"github.com/troupe/troupe/internal/transport"
 	"github.com/troupe/troupe/processors"
+	"github.com/troupe/troupe/security"
 )
 
 // Node is one member of a cluster. It is safe for concurrent use.
 type Node struct {
-	engine   *groups.Engine
-	runtime  *actors.Runtime
-	listener net.Listener
-	loose    bool
-	close    func() error
+	engine      *groups.Engine
+	runtime     *actors.Runtime
+	listener    net.Listener
+	credentials *security.Credentials
+	loose       bool
+	close       func() error
 }
 
 // Open starts a node with a group for each definition. It does not wait for
 // peers or elections: calls do, within their deadlines, and so does
 // [Node.WaitReady]. ctx does not limit the node's life; [Node.Close] ends it.
 func Open(ctx context.Context, config Config, definitions ...processors.Definition) (_ *Node, err error) {
-	config = config.withDefaults()
 	n := &Node{listener: config.Listener, loose: config.LooseReadiness}
 	defer func() {
 		if err != nil && n.listener != nil {
 			_ = n.listener.Close()
 		}
 	}()
+	if n.credentials, err = config.credentials(); err != nil {
+		return nil, err
+	}
+	config = config.withDefaults()
 	if err := check(ctx, config, definitions); err != nil {
 		return nil, err
 	}
@@ -58,7 +64,7 @@ func Open(ctx context.Context, config Config, definitions ...processors.Definiti
 		Node: config.ID, Cluster: config.Cluster, Dir: config.Dir, Listener: n.listener, Peers: config.Peers,
 		ElectionTimeout: config.ElectionTimeout, SnapshotInterval: config.SnapshotInterval, SnapshotLogBytes: config.SnapshotLogBytes,
 		Address: address, Join: config.Join, Learner: config.Learner, Replication: config.Replication, AuditInterval: config.AuditInterval,
-		Host: config.Host, Logger: config.Logger,
+		Trust: n.trust(), Host: config.Host, Logger: config.Logger,
 	})
 	if err != nil {
 		return nil, err
@@ -75,6 +81,14 @@ func Open(ctx context.Context, config Config, definitions ...processors.Definiti
 		}
 	}
 	return n, nil
+}
+
+// trust keeps a nil pointer from becoming an interface that is not nil.
+func (n *Node) trust() transport.Trust {
+	if n.credentials == nil {
+		return nil
+	}
+	return n.credentials
 }
 
 // check refuses what it can before the data directory is touched.
@@ -124,6 +138,10 @@ func (n *Node) Logger() *slog.Logger { return n.engine.Logger() }
 
 // Cluster is the cluster's name.
 func (n *Node) Cluster() string { return n.engine.Cluster() }
+
+// Credentials are those of [Config.Certs], or nil. Calls in this process need no
+// token: these are for the listeners that serve the node to others.
+func (n *Node) Credentials() *security.Credentials { return n.credentials }
 
 // Addr is where the node listens for peers, or nil if it does not.
 func (n *Node) Addr() net.Addr {

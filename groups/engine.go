@@ -26,6 +26,7 @@ type Config struct {
 	Node, Cluster string
 	Dir           string
 	Listener      net.Listener
+	Trust         transport.Trust
 	// Address is where peers reach Listener.
 	Address          string
 	Join             string
@@ -107,7 +108,7 @@ func Open(ctx context.Context, config Config) (*Engine, error) {
 func (e *Engine) newTransport(listener net.Listener) *transport.Transport {
 	return transport.New(transport.Config{
 		Node: e.self.Node, Incarnation: e.self.Incarnation, Cluster: e.config.Cluster, Address: e.config.Address, Listener: listener,
-		Greeting: e.answerGreeting, Admit: e.admit, Claimed: e.claimed, Gone: e.peerGone, Host: e.config.Host, Logger: e.config.Logger,
+		Trust: e.config.Trust, Greeting: e.answerGreeting, Admit: e.admit, Claimed: e.claimed, Gone: e.peerGone, Host: e.config.Host, Logger: e.config.Logger,
 	})
 }
 

@@ -66,10 +66,10 @@ func wellFormed(d *directory) bool {
 	return true
 }
 
-func (e *Engine) answerGreeting(ctx context.Context, request []byte) []byte {
+func (e *Engine) answerGreeting(ctx context.Context, from string, request []byte) []byte {
 	g := greeting{Member: e.self, Peers: e.founders(), Charter: e.charter.Load()}
 	if g.Charter != nil {
-		if err := e.oblige(ctx, request); err != nil {
+		if err := e.oblige(ctx, from, request); err != nil {
 			g.Refusal = clean(err)
 		}
 		g.Directory = e.directory()
@@ -84,11 +84,13 @@ func (e *Engine) answerGreeting(ctx context.Context, request []byte) []byte {
 	return data
 }
 
-func (e *Engine) oblige(ctx context.Context, request []byte) error {
+func (e *Engine) oblige(ctx context.Context, from string, request []byte) error {
 	var asked inquiry
 	err := json.Unmarshal(request, &asked)
 	switch {
 	case err != nil:
+	case asked.Application != nil && asked.Application.Member.Node != from:
+		err = fmt.Errorf("node %s may apply only for itself", from)
 	case asked.Application != nil:
 		err = e.sponsor(ctx, *asked.Application)
 	case asked.Spare != "":

@@ -198,7 +198,7 @@ func newPuppet(g *rig, id string, listener net.Listener, n1 string) *puppet {
 	hello := check(json.Marshal(greeting{Member: p.member, Peers: []string{"n1", "n2", "n3"}}))(g)
 	p.transport = transport.New(transport.Config{
 		Node: id, Cluster: DefaultCluster, Listener: listener, Admit: func(string, string) error { return nil },
-		Greeting: func(context.Context, []byte) []byte { return hello }, Host: host.Host{}.OrReal(), Logger: slog.New(slog.DiscardHandler),
+		Greeting: func(context.Context, string, []byte) []byte { return hello }, Host: host.Host{}.OrReal(), Logger: slog.New(slog.DiscardHandler),
 	})
 	g.Cleanup(p.transport.Close)
 	p.transport.Suggest("n1", n1)

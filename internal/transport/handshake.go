@@ -2,6 +2,7 @@ package transport
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -15,7 +16,11 @@ const (
 	magic            = "TROUPE"
 	handshakeTimeout = 2 * time.Second
 	maxHello         = 16 << 20 // A greeting lists every group.
+	// maxHandshakes is how many connections may be at their hello, and so not yet known to be a peer's.
+	maxHandshakes = 256
 )
+
+var errStranger = errors.New("the other end does not speak Troupe's peer protocol")
 
 // hello is what each end says first.
 type hello struct {
@@ -43,7 +48,7 @@ func readHello(socket io.Reader) (hello, error) {
 		return hello{}, err
 	}
 	if string(opening[:]) != magic {
-		return hello{}, errors.New("the other end does not speak Troupe's peer protocol")
+		return hello{}, errStranger
 	}
 	f, err := readFrame(socket, 0, maxHello)
 	if err != nil {
@@ -78,7 +83,10 @@ func (t *Transport) dial(ctx context.Context, address string, ours hello) (net.C
 	if err != nil {
 		return nil, hello{}, err
 	}
-	theirs, err := bounded(ctx, socket, func() (hello, error) {
+	theirs, err := bounded(ctx, socket, func() (_ hello, err error) {
+		if socket, err = t.secureDialled(socket, ours.to); err != nil {
+			return hello{}, err
+		}
 		if err := writeHello(socket, ours); err != nil {
 			return hello{}, err
 		}
@@ -98,19 +106,32 @@ func (t *Transport) dial(ctx context.Context, address string, ours hello) (net.C
 func (t *Transport) welcome(socket net.Conn) (hello, error) {
 	return bounded(t.ctx, socket, func() (hello, error) {
 		theirs, err := readHello(socket)
+		if plain, is := errors.AsType[tls.RecordHeaderError](err); is && plain.Conn != nil {
+			return hello{}, refuse(plain.Conn, "this node takes only peers that have certificates")
+		}
+		if errors.Is(err, errStranger) { // It may be a peer that speaks TLS, and learns from this that we do not.
+			return hello{}, refuse(socket, err.Error())
+		}
 		if err != nil {
 			return hello{}, err
 		}
+		if err := t.checkClaim(socket, theirs.from); err != nil {
+			return hello{}, refuse(socket, err.Error())
+		}
 		if refusal := t.objection(theirs); refusal != "" {
-			return hello{}, errors.Join(errors.New(refusal), writeHello(socket, hello{refusal: refusal}))
+			return hello{}, refuse(socket, refusal)
 		}
 		if theirs.clusterID != "" {
 			return theirs, writeHello(socket, hello{})
 		}
 		ctx, cancel := context.WithTimeout(t.ctx, handshakeTimeout/2)
 		defer cancel()
-		return theirs, writeHello(socket, hello{greeting: t.config.Greeting(ctx, theirs.greeting)})
+		return theirs, writeHello(socket, hello{greeting: t.config.Greeting(ctx, theirs.from, theirs.greeting)})
 	})
+}
+
+func refuse(socket io.Writer, refusal string) error {
+	return errors.Join(errors.New(refusal), writeHello(socket, hello{refusal: refusal}))
 }
 
 func (t *Transport) objection(theirs hello) string {

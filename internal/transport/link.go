@@ -68,11 +68,13 @@ func (l *link) maintain() {
 		} else {
 			t.config.Logger.Debug("connected to peer", "peer", l.peer)
 			pause, warned = minRedial, time.Time{}
-			c := newConn(l.ctx, socket, t.config.Host.Clock)
+			trusted, stop := t.whileTrusted(l.ctx, socket)
+			c := newConn(trusted, socket, t.config.Host.Clock)
 			l.mu.Lock()
 			l.conn = c
 			l.mu.Unlock()
 			err = c.run(l.receive)
+			stop()
 			downSince = time.Now()
 		}
 		l.disconnect(err)

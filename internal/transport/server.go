@@ -37,10 +37,16 @@ func (r Request) Fail(err error) {
 }
 
 func (t *Transport) accept() {
-	for {
+	for handshakes := make(chan struct{}, maxHandshakes); ; {
 		socket, err := t.config.Listener.Accept()
 		if err == nil {
-			t.running.Go(func() { t.serve(socket) })
+			select {
+			case handshakes <- struct{}{}:
+				t.running.Go(func() { t.serve(t.secureAccepted(socket), func() { <-handshakes }) })
+			default: // An empty socket takes so short a write at once.
+				_ = refuse(socket, fmt.Sprintf("%d other connections are opening", maxHandshakes))
+				_ = socket.Close()
+			}
 			continue
 		}
 		if errors.Is(err, net.ErrClosed) {
@@ -55,9 +61,10 @@ func (t *Transport) accept() {
 	}
 }
 
-func (t *Transport) serve(socket net.Conn) {
+func (t *Transport) serve(socket net.Conn, welcomed func()) {
 	defer socket.Close()
 	theirs, err := t.welcome(socket)
+	welcomed()
 	if err != nil {
 		t.config.Logger.Debug("turned a connection away", "from", socket.RemoteAddr(), "error", err)
 		return
@@ -65,7 +72,9 @@ func (t *Transport) serve(socket net.Conn) {
 	if theirs.clusterID == "" {
 		return
 	}
-	c := newConn(t.ctx, socket, t.config.Host.Clock)
+	trusted, stop := t.whileTrusted(t.ctx, socket)
+	defer stop()
+	c := newConn(trusted, socket, t.config.Host.Clock)
 	t.mu.Lock()
 	t.inbound[c] = theirs
 	t.prefer(theirs.from, theirs.address)

@@ -1,6 +1,7 @@
 // Package transport carries the calls of all groups between nodes, over one
 // connection from each node to each peer. Only nodes of the same cluster, by
-// name and by id, get past the handshake. A call is delivered at most once.
+// name and by id, get past the handshake; with a [Trust], they must prove who they
+// are. A call is delivered at most once.
 package transport
 
 import (
@@ -52,8 +53,10 @@ type Config struct {
 	Address string
 	// Listener is closed with the Transport. It is nil on a node that has no port.
 	Listener net.Listener
+	// Trust, if set, puts every connection under mutual TLS.
+	Trust Trust
 	// Greeting answers another node's Greet, within a second.
-	Greeting func(ctx context.Context, request []byte) []byte
+	Greeting func(ctx context.Context, from string, request []byte) []byte
 	// Claimed, if set, is told of a peer that dials this node as a member of
 	// another cluster of the same name.
 	Claimed func(peer string)

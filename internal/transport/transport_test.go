@@ -32,7 +32,7 @@ func listen(t *testing.T) net.Listener {
 
 func start(t *testing.T, config Config, clusterID string) *Transport {
 	config.Host, config.Logger = config.Host.OrReal(), slog.New(slog.DiscardHandler)
-	config.Greeting = func(context.Context, []byte) []byte { return []byte("hello from " + config.Node) }
+	config.Greeting = func(context.Context, string, []byte) []byte { return []byte("hello from " + config.Node) }
 	config.Admit = func(string, string) error { return nil }
 	transport := New(config)
 	transport.Listen()
