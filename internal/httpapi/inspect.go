@@ -1,0 +1,51 @@
+package httpapi
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/troupe/troupe/groups"
+	"github.com/troupe/troupe/processors"
+)
+
+const (
+	// inspectionsAtOnce is well under the number of requests that a peer takes at once.
+	inspectionsAtOnce = 64
+	// namesTimeout is short, since a node knows the groups' names without a quorum.
+	namesTimeout = 100 * time.Millisecond
+)
+
+// inspect is Admin.Inspect, with "" for all groups. Their halts then lack the
+// payloads, each of which may be a megabyte.
+func inspect(admin groups.Admin, ctx context.Context, group string) ([]groups.ReplicaReport, error) { //nolint:revive // It has a method's shape.
+	if group != "" {
+		return admin.Inspect(ctx, group)
+	}
+	brief, cancel := context.WithTimeout(ctx, namesTimeout)
+	defer cancel()
+	all, err := admin.Members(brief, "")
+	if err != nil {
+		return nil, err
+	}
+	reports := make([][]groups.ReplicaReport, len(all))
+	var asking errgroup.Group
+	asking.SetLimit(inspectionsAtOnce)
+	for i, g := range all {
+		asking.Go(func() (err error) {
+			reports[i], err = admin.Inspect(ctx, g.Group)
+			for _, report := range reports[i] {
+				if report.Halt != nil {
+					report.Halt.Data = nil
+				}
+			}
+			return err
+		})
+	}
+	if err = asking.Wait(); ctx.Err() != nil { // Nodes that were never asked would pass for silent.
+		return nil, processors.Unavailable.Errorf("not all of %d groups were inspected in time", len(all))
+	}
+	return slices.Concat(reports...), err
+}
