@@ -25,7 +25,7 @@ linters:
     depguard:
       rules:
         bytes:
-          files: ["**/internal/host/*.go", "**/internal/wire/*.go", "**/internal/wal/*.go", "**/internal/transport/*.go", "!$test"]
+          files: ["**/internal/host/*.go", "**/internal/wire/*.go", "**/internal/stats/*.go", "**/internal/wal/*.go", "**/internal/transport/*.go", "!$test"]
           list-mode: strict
           allow:
             - $gostd
@@ -85,6 +85,7 @@ linters:
             - go.etcd.io/bbolt
             - github.com/troupe/troupe/events
             - github.com/troupe/troupe/internal/host
+            - github.com/troupe/troupe/internal/stats
             - github.com/troupe/troupe/internal/transport
             - github.com/troupe/troupe/internal/wal
             - github.com/troupe/troupe/internal/wake
@@ -99,6 +100,7 @@ linters:
             - github.com/asynkron/protoactor-go/actor
             - github.com/troupe/troupe/events
             - github.com/troupe/troupe/groups
+            - github.com/troupe/troupe/internal/stats
             - github.com/troupe/troupe/internal/transport
             - github.com/troupe/troupe/internal/wake
             - github.com/troupe/troupe/internal/wire
@@ -109,6 +111,18 @@ linters:
             - { pkg: github.com/nats-io, desc: the root package links no NATS }
             - { pkg: net/http, desc: the root package serves no HTTP }
             - { pkg: github.com/troupe/troupe/bridge, desc: the bridge calls the node }
+        metrics:
+          files: ["**/metrics/*.go", "!$test"]
+          list-mode: strict
+          allow:
+            - $gostd
+            - github.com/prometheus/client_golang/prometheus
+            - github.com/troupe/troupe$
+            - github.com/troupe/troupe/internal/stats
+        prometheus:
+          files: ["!**/metrics/*.go", "!**/internal/httpapi/*.go", "!**/bench/**", "!$test"]
+          deny:
+            - { pkg: github.com/prometheus, desc: the core keeps plain counters that package metrics reads }
         raft:
           files: ["!**/groups/*.go", "!**/bench/**", "!$test"]
           deny:

@@ -21,6 +21,7 @@ import (
 	"github.com/troupe/troupe/actors"
 	"github.com/troupe/troupe/events"
 	"github.com/troupe/troupe/groups"
+	"github.com/troupe/troupe/internal/stats"
 	"github.com/troupe/troupe/internal/transport"
 	"github.com/troupe/troupe/processors"
 	"github.com/troupe/troupe/security"
@@ -32,6 +33,7 @@ type Node struct {
 	runtime     *actors.Runtime
 	listener    net.Listener
 	credentials *security.Credentials
+	projections stats.Projections
 	loose       bool
 	close       func() error
 }

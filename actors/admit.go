@@ -153,11 +153,16 @@ func (rt *Runtime) admitMessage(message any, c *call) error {
 }
 
 func (rt *Runtime) admitWrite(ctx context.Context, w *Write, p processors.Payload, c *call) (err error) {
+	if c.lane, err = rt.laneFor(w.Group, w.Entity); err == nil {
+		c.meter = &c.lane.writeMeter
+		err = c.queueWrite(ctx, w, p)
+	}
+	return c.refused(err)
+}
+
+func (c *call) queueWrite(ctx context.Context, w *Write, p processors.Payload) error {
 	if w.Group == groups.CatalogueGroup && !c.privileged {
 		return processors.Forbidden.Errorf("only Troupe writes to %s", w.Group)
-	}
-	if c.lane, err = rt.laneFor(w.Group, w.Entity); err != nil {
-		return err
 	}
 	if len(w.Key) > processors.MaxKeyLength {
 		return processors.TooLarge.Errorf("the idempotency key has %d bytes; the limit is %d", len(w.Key), processors.MaxKeyLength)
@@ -190,9 +195,16 @@ func fingerprint(op processors.Operation, w *Write, payload []byte) (groups.Fing
 }
 
 func (rt *Runtime) admitRead(ctx context.Context, r *Read, p processors.Payload, c *call) (err error) {
-	if c.lane, err = rt.laneFor(r.Group, r.Entity); err != nil {
-		return err
+	if c.lane, err = rt.laneFor(r.Group, r.Entity); err == nil {
+		if r.Op != processors.WatchOp {
+			c.meter = &c.lane.readMeter
+		}
+		err = c.queueRead(ctx, r, p)
 	}
+	return c.refused(err)
+}
+
+func (c *call) queueRead(ctx context.Context, r *Read, p processors.Payload) error {
 	if err := r.Consistency.Check(); err != nil {
 		return err
 	}
@@ -247,7 +259,8 @@ func (c *call) prepare(ctx context.Context, kind string, known map[string]proces
 		return op, withContext(ctx, processors.Unavailable.Errorf("%s.%s: %v", c.lane.group, name, context.Cause(ctx)))
 	}
 	c.command.Op, c.command.Data = name, p.Data
-	c.deadline = time.Now().Add(cmp.Or(timeout, c.lane.runtime.config.CallTimeout))
+	rt, now := c.lane.runtime, time.Now()
+	c.began, c.deadline = now.Sub(rt.started), now.Add(cmp.Or(timeout, rt.config.CallTimeout))
 	if deadline, ok := ctx.Deadline(); ok && (timeout == 0 || deadline.Before(c.deadline)) {
 		c.deadline = deadline
 	}

@@ -24,6 +24,8 @@ const (
 type call struct {
 	command    groups.Command // a read uses Op and Data alone
 	lane       *lane
+	meter      *meter        // nil for a watch, whose waiting is no latency
+	began      time.Duration // since the runtime started
 	deadline   time.Time
 	state      atomic.Uint32
 	privileged bool
@@ -36,10 +38,10 @@ type call struct {
 
 func (c *call) isAnswered() bool { return c.state.Load() == answered }
 
-// answer gives the call its result, unless it has one.
-func (c *call) answer(result groups.Result) {
+// answer gives the call its result, unless it has one. A batch shares one reading of the clock.
+func (c *call) answer(result groups.Result, now time.Time) {
 	if c.state.Swap(answered) != answered {
-		c.deliver(result)
+		c.deliver(result, now)
 	}
 }
 
@@ -54,10 +56,21 @@ func (c *call) giveUp(why string) {
 	default:
 		err = processors.Unknown.Errorf("%s.%s may or may not be applied: %s", c.lane.group, c.command.Op, why)
 	}
-	c.deliver(groups.Result{Err: err})
+	c.deliver(groups.Result{Err: err}, time.Now())
 }
 
-func (c *call) deliver(result groups.Result) {
+// refused accounts for a call that was not admitted, and returns err.
+func (c *call) refused(err error) error {
+	if err != nil && c.meter != nil {
+		c.meter.count(0, processors.AsError(err, processors.Invalid))
+	}
+	return err
+}
+
+func (c *call) deliver(result groups.Result, now time.Time) {
+	if c.meter != nil {
+		c.meter.count(now.Sub(c.lane.runtime.started)-c.began, result.Err)
+	}
 	if c.reply.Data = result.Data; result.Err != nil {
 		err := *result.Err // The group keeps the result, for retries.
 		err.Reasons = slices.Clone(err.Reasons)

@@ -35,6 +35,8 @@ type lane struct {
 	lines   []line
 	watches atomic.Int64 // polls that wait
 
+	writeMeter, readMeter meter
+
 	latest     route // the newest leader that has been heard of
 	trusted    bool  // latest has not been lost since, nor failed us
 	nextSearch time.Time

@@ -77,6 +77,12 @@ func (q *queue) admit(c *call) error {
 	return nil
 }
 
+func (q *queue) pending() int {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.calls
+}
+
 func (q *queue) collect() {
 	q.mu.Lock()
 	defer q.mu.Unlock()

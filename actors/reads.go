@@ -147,9 +147,10 @@ func (r *readLine) endedLocally(b *localBatch, outcome groups.Outcome) {
 
 // answerReads gives out the results that the outcome has; see [groups.Replica.Read].
 func answerReads(calls []*call, outcome groups.Outcome) {
+	now := time.Now()
 	for i, result := range outcome.Results[:min(len(calls), len(outcome.Results))] {
 		if outcome.Verdict == groups.Served || result.Err != nil {
-			calls[i].answer(result)
+			calls[i].answer(result, now)
 		}
 	}
 }

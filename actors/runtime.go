@@ -33,6 +33,7 @@ type Runtime struct {
 	root    *actor.RootContext
 	view    events.View
 	replies outbox
+	started time.Time
 
 	supervisor, router, stream *actor.PID
 
@@ -50,7 +51,7 @@ func Start(engine *groups.Engine, config Config) (*Runtime, error) {
 		config.System = newSystem(engine.Logger())
 	}
 	rt := &Runtime{
-		config: config, engine: engine, root: actor.NewRootContext(config.System, nil),
+		config: config, engine: engine, root: actor.NewRootContext(config.System, nil), started: time.Now(),
 		lanes: map[string]*lane{}, types: map[string][]*lane{}, closed: make(chan struct{}),
 	}
 	rt.replies = outbox{root: rt.root, logger: engine.Logger(), waiting: map[recipient]*backlog{}}

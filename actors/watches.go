@@ -37,7 +37,7 @@ func (c *call) startPoll(ctx context.Context) (polling bool, err error) {
 		defer c.lane.watches.Add(-1)
 		ctx, cancel := context.WithDeadline(ctx, c.deadline)
 		defer cancel()
-		c.answer(pageResult(c.lane.poll(ctx, groups.Poll{Prefix: w.Prefix, After: *w.After, Wait: min(pollWait, time.Until(c.deadline)/2)})))
+		c.answer(pageResult(c.lane.poll(ctx, groups.Poll{Prefix: w.Prefix, After: *w.After, Wait: min(pollWait, time.Until(c.deadline)/2)})), time.Now())
 	}()
 	return true, nil
 }

@@ -173,8 +173,9 @@ func (w *writeLine) land(f *flight, outcome groups.Outcome) {
 	}
 	w.lane.setback.Store(nil)
 	w.release(f.calls...)
+	now := time.Now()
 	for i, c := range f.calls {
-		c.answer(outcome.Results[i])
+		c.answer(outcome.Results[i], now)
 	}
 }
 

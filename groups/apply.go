@@ -111,6 +111,7 @@ func (r *Replica) applyCommands(log *raft.Log) (appliedEntry, error) {
 		return appliedEntry{}, err
 	}
 	m.history.commit(log.Index, log.Index <= m.replayed)
+	r.lineage.tally.countCommands(outcomes)
 	if e.audit {
 		r.beginAudit(log.Index, e.wall)
 	}

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/troupe/troupe/internal/host"
+	"github.com/troupe/troupe/internal/stats"
 	"github.com/troupe/troupe/internal/transport"
 	"github.com/troupe/troupe/internal/wal"
 )
@@ -81,6 +82,8 @@ type Engine struct {
 	wal        *wal.WAL
 	reopenErr  error
 	nextReopen time.Time
+
+	fsyncs stats.Histogram
 }
 
 // Open locks the data directory. It takes over the listener only if it succeeds.
@@ -167,7 +170,7 @@ func (e *Engine) openLogs() (err error) {
 
 func (e *Engine) openWAL() (*wal.WAL, error) {
 	// Segments are reclaimed whole, so they are kept no larger than a group's log.
-	options := wal.Options{}
+	options := wal.Options{Synced: e.fsyncs.Observe}
 	if e.config.SnapshotLogBytes < 16<<20 {
 		options.SegmentSize = max(e.config.SnapshotLogBytes, 64<<10)
 	}

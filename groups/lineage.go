@@ -32,6 +32,7 @@ type lineage struct {
 	// dirUser is the exited channel of the last one whose processor may use the
 	// group's directory.
 	dirUser atomic.Pointer[chan struct{}]
+	tally   tally
 
 	mu sync.Mutex
 	ancestry

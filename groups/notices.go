@@ -61,6 +61,7 @@ func (r *Replica) inOrder(change func()) {
 func (r *Replica) lead(term uint64) {
 	r.leading.Store(newLeadership(r, term))
 	r.notices.leader, r.notices.term = r.engine.self.Node, term
+	r.lineage.tally.countLeader(term)
 	r.notify(events.RaftEvent{Kind: events.LeaderStart})
 }
 
@@ -78,6 +79,7 @@ func (r *Replica) follow(leader raft.ServerID, term uint64) {
 	if leader != "" {
 		next, n.term = &allegiance{leader: leader}, term
 		next.ctx, next.end = context.WithCancel(r.ctx)
+		r.lineage.tally.countLeader(term)
 	}
 	if previous := n.following.Swap(next); previous != nil {
 		previous.end()
@@ -115,7 +117,8 @@ func (r *Replica) announceStop() {
 	r.inOrder(func() {
 		r.standDown()
 		r.follow("", 0)
-		if cause := context.Cause(r.ctx); !errors.Is(cause, ErrClosed) && !errors.Is(cause, ErrReload) {
+		if cause := r.failure(); cause != nil {
+			r.lineage.tally.halts.Add(1)
 			r.notify(failureEvent(cause))
 		}
 		r.notices.final = true

@@ -85,6 +85,7 @@ func (r *Replica) takeSnapshots() error {
 		var failure error
 		r.guard(func(err error) { failure = err }, r.takeSnapshot)
 		if failure != nil && !errors.Is(failure, errNoSnapshots) && r.ctx.Err() == nil {
+			r.lineage.tally.snapshotFailures.Add(1)
 			r.report(fmt.Errorf("cannot save a snapshot: %w", failure))
 		}
 		if answers != nil {
@@ -113,7 +114,7 @@ func (m *machine) capture(after uint64) (*capture, error) {
 }
 
 func (r *Replica) takeSnapshot() (failure error) {
-	m := r.machine
+	m, began := r.machine, time.Now()
 	var c *capture
 	r.exclusively(func(err error) { failure = err }, func() (err error) {
 		c, err = m.capture(r.snapshotter.latest.Load().Index)
@@ -136,6 +137,7 @@ func (r *Replica) takeSnapshot() (failure error) {
 	if err := r.compact(info); err != nil {
 		return err
 	}
+	r.lineage.tally.countSnapshot(time.Since(began))
 	r.announce(events.RaftEvent{Kind: events.SnapshotSaved, Index: c.index})
 	return nil
 }

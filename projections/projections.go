@@ -16,6 +16,7 @@ import (
 
 	"github.com/troupe/troupe"
 	"github.com/troupe/troupe/events"
+	"github.com/troupe/troupe/internal/stats"
 	"github.com/troupe/troupe/processors"
 	"github.com/troupe/troupe/processors/entity"
 )
@@ -86,6 +87,7 @@ func Start(node *troupe.Node, journal *entity.Journal, name string, sink Sink) (
 	for _, r := range runners {
 		p.running.Go(func() { r.run(ctx) })
 	}
+	node.IncludeProjection(ctx, p.stats)
 	news := node.Subscribe(ctx)
 	p.running.Go(func() {
 		defer stop()
@@ -130,24 +132,49 @@ type Progress struct {
 func (p *Projection) Progress(ctx context.Context) ([]Progress, error) {
 	all := make([]Progress, p.journal.Shards())
 	for shard := range all {
-		consumer, end, err := p.stored(ctx, shard)
-		if err != nil && !errors.Is(err, errUnregistered) {
+		var err error
+		if all[shard], err = p.progress(ctx, shard); err != nil {
 			return nil, err
-		}
-		group, _ := p.journal.Feed.Shard(shard) // Start has checked it.
-		all[shard] = Progress{Cursor: Cursor{Consumer: consumer, Shard: shard, Group: group}, Lag: end - consumer.Position.Offset}
-		if failure := p.failures[shard].Load(); failure != nil {
-			all[shard].Err = *failure
 		}
 	}
 	return all, nil
 }
 
+func (p *Projection) progress(ctx context.Context, shard int, options ...troupe.ReadOption) (Progress, error) {
+	consumer, end, err := p.stored(ctx, shard, options...)
+	if err != nil && !errors.Is(err, errUnregistered) {
+		return Progress{}, err
+	}
+	progress := Progress{Cursor: Cursor{Consumer: consumer, Shard: shard, Group: p.groupOf(shard)}, Lag: end - consumer.Position.Offset}
+	if failure := p.failures[shard].Load(); failure != nil {
+		progress.Err = *failure
+	}
+	return progress, nil
+}
+
+func (p *Projection) groupOf(shard int) string {
+	group, _ := p.journal.Feed.Shard(shard) // Start has checked it.
+	return group
+}
+
+// stats asks the replicas, not the runners: one whose sink hangs does not see the feed grow.
+func (p *Projection) stats(ctx context.Context) (led []stats.Projection) {
+	for shard := range p.journal.Shards() {
+		if ctx.Err() != nil || !p.node.IsLeader(p.groupOf(shard)) {
+			continue
+		}
+		if progress, err := p.progress(ctx, shard, troupe.Stale); err == nil {
+			led = append(led, stats.Projection{Name: p.name, Group: progress.Group, Lag: progress.Lag, Failing: progress.Err != nil})
+		}
+	}
+	return led
+}
+
 var errUnregistered = fmt.Errorf("the projection is not registered; a shard takes at most %d", entity.MaxConsumers)
 
 // stored returns what the cluster knows of the projection, and the end of the feed.
-func (p *Projection) stored(ctx context.Context, shard int) (_ entity.Consumer, end uint64, _ error) {
-	status, err := troupe.Read(ctx, p.node, p.journal.Status, struct{}{}, troupe.Shard(shard))
+func (p *Projection) stored(ctx context.Context, shard int, options ...troupe.ReadOption) (_ entity.Consumer, end uint64, _ error) {
+	status, err := troupe.Read(ctx, p.node, p.journal.Status, struct{}{}, append(options, troupe.Shard(shard))...)
 	if i := slices.IndexFunc(status.Consumers, func(c entity.Consumer) bool { return c.Name == p.name }); i >= 0 {
 		return status.Consumers[i], status.End, nil
 	}

@@ -33,10 +33,14 @@ func (w *WAL) flush() {
 	var r round
 	var frame []byte
 	for w.beginRound(&r) {
+		began := time.Now()
 		frame = r.encode(frame)
 		if err := writeDurably(r.segment.file, frame, r.offset); err != nil {
 			w.fail(err)
 			return
+		}
+		if w.options.Synced != nil {
+			w.options.Synced(time.Since(began))
 		}
 		w.endRound(&r)
 		clear(r.changes)

@@ -34,7 +34,7 @@ type Entry struct {
 	Data        []byte
 }
 
-// Options are sizes in bytes. Zero stands for the default.
+// Options tune a WAL. Sizes are in bytes, and zero stands for the default.
 type Options struct {
 	// SegmentSize is the size that segment files grow towards: 16 MiB by
 	// default, and at least 1 KiB.
@@ -42,6 +42,8 @@ type Options struct {
 	// CacheSize bounds the durable entries kept in memory, over all groups:
 	// 32 MiB by default.
 	CacheSize int64
+	// Synced, if set, is told how long each write and its fsync took. It must not block.
+	Synced func(time.Duration)
 }
 
 const (
@@ -90,7 +92,7 @@ type WAL struct {
 // durable. The caller ensures that no other WAL is open on dir.
 func Open(fsys host.FS, dir string, o Options) (*WAL, error) {
 	if o.SegmentSize < 0 || o.CacheSize < 0 {
-		return nil, fmt.Errorf("open write-ahead log: negative size in %+v", o)
+		return nil, fmt.Errorf("open write-ahead log: negative size among %d and %d", o.SegmentSize, o.CacheSize)
 	}
 	o.SegmentSize = max(cmp.Or(o.SegmentSize, defaultSegmentSize), minSegmentSize)
 	o.CacheSize = cmp.Or(o.CacheSize, defaultCacheSize)
