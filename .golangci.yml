@@ -32,6 +32,16 @@ linters:
             - github.com/troupe/troupe/internal/host
             - github.com/troupe/troupe/internal/wake
             - github.com/troupe/troupe/internal/wire
+        tracing:
+          files: ["**/internal/tracing/*.go", "!$test"]
+          list-mode: strict
+          allow:
+            - $gostd
+            - go.opentelemetry.io/otel/attribute
+            - go.opentelemetry.io/otel/codes
+            - go.opentelemetry.io/otel/propagation
+            - go.opentelemetry.io/otel/trace
+            - github.com/troupe/troupe/internal/wire
         journal:
           files: ["**/internal/journal/*.go", "!$test"]
           list-mode: strict
@@ -98,9 +108,11 @@ linters:
           allow:
             - $gostd
             - github.com/asynkron/protoactor-go/actor
+            - go.opentelemetry.io/otel/trace
             - github.com/troupe/troupe/events
             - github.com/troupe/troupe/groups
             - github.com/troupe/troupe/internal/stats
+            - github.com/troupe/troupe/internal/tracing
             - github.com/troupe/troupe/internal/transport
             - github.com/troupe/troupe/internal/wake
             - github.com/troupe/troupe/internal/wire

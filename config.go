@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/troupe/troupe/groups"
 	"github.com/troupe/troupe/internal/host"
@@ -87,6 +88,8 @@ type Config struct {
 	System *actor.ActorSystem
 	// Logger is slog.Default() if nil.
 	Logger *slog.Logger
+	// Tracer, if set, is given a span for each call that enters this node or is forwarded to it.
+	Tracer trace.TracerProvider
 	// Host replaces the disk, the clock or the network, for package testenv.
 	Host host.Host
 }

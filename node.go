@@ -71,7 +71,9 @@ func Open(ctx context.Context, config Config, definitions ...processors.Definiti
 	if err != nil {
 		return nil, err
 	}
-	n.runtime, err = actors.Start(n.engine, actors.Config{System: config.System, CallTimeout: config.CallTimeout, StallTimeout: config.StallTimeout})
+	n.runtime, err = actors.Start(n.engine, actors.Config{
+		System: config.System, CallTimeout: config.CallTimeout, StallTimeout: config.StallTimeout, Tracer: config.Tracer,
+	})
 	if err != nil {
 		return nil, err
 	}

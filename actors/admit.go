@@ -88,6 +88,7 @@ func (c *call) wait(ctx context.Context) ([]byte, error) {
 			<-c.done
 		}
 	}
+	c.endSpan(c.reply.Err)
 	if err := c.reply.Err; errors.Is(err, processors.Unknown) || errors.Is(err, processors.Unavailable) {
 		return nil, withContext(ctx, err)
 	}
@@ -155,6 +156,11 @@ func (rt *Runtime) admitMessage(message any, c *call) error {
 func (rt *Runtime) admitWrite(ctx context.Context, w *Write, p processors.Payload, c *call) (err error) {
 	if c.lane, err = rt.laneFor(w.Group, w.Entity); err == nil {
 		c.meter = &c.lane.writeMeter
+	}
+	if rt.tracer != nil {
+		rt.startSpan(ctx, c, w.Trace, c.lane.nameWrite(w.Op))
+	}
+	if err == nil {
 		err = c.queueWrite(ctx, w, p)
 	}
 	return c.refused(err)
@@ -195,10 +201,14 @@ func fingerprint(op processors.Operation, w *Write, payload []byte) (groups.Fing
 }
 
 func (rt *Runtime) admitRead(ctx context.Context, r *Read, p processors.Payload, c *call) (err error) {
-	if c.lane, err = rt.laneFor(r.Group, r.Entity); err == nil {
-		if r.Op != processors.WatchOp {
-			c.meter = &c.lane.readMeter
-		}
+	watch := r.Op == processors.WatchOp // Its waiting is no latency.
+	if c.lane, err = rt.laneFor(r.Group, r.Entity); err == nil && !watch {
+		c.meter = &c.lane.readMeter
+	}
+	if rt.tracer != nil && !watch {
+		rt.startSpan(ctx, c, r.Trace, c.lane.nameRead(r.Op, r.Consistency))
+	}
+	if err == nil {
 		err = c.queueRead(ctx, r, p)
 	}
 	return c.refused(err)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/troupe/troupe/groups"
 	"github.com/troupe/troupe/processors"
@@ -24,7 +25,8 @@ const (
 type call struct {
 	command    groups.Command // a read uses Op and Data alone
 	lane       *lane
-	meter      *meter        // nil for a watch, whose waiting is no latency
+	meter      *meter        // nil for a watch
+	span       trace.Span    // nil unless it is traced
 	began      time.Duration // since the runtime started
 	deadline   time.Time
 	state      atomic.Uint32
@@ -61,9 +63,13 @@ func (c *call) giveUp(why string) {
 
 // refused accounts for a call that was not admitted, and returns err.
 func (c *call) refused(err error) error {
-	if err != nil && c.meter != nil {
+	if err == nil {
+		return nil
+	}
+	if c.meter != nil {
 		c.meter.count(0, processors.AsError(err, processors.Invalid))
 	}
+	c.endSpan(err)
 	return err
 }
 
@@ -78,7 +84,12 @@ func (c *call) deliver(result groups.Result, now time.Time) {
 	}
 	if c.done != nil {
 		c.done <- struct{}{}
-	} else if c.sender != nil {
+		return
+	}
+	if c.span != nil {
+		c.lane.runtime.tracer.EndLater(c.span, codeOf(c.reply.Err), now)
+	}
+	if c.sender != nil {
 		c.reply.Data = bytes.Clone(result.Data)
 		c.lane.runtime.replies.send(c.sender, new(c.reply))
 	}

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/troupe/troupe/groups"
 	"github.com/troupe/troupe/processors"
@@ -39,6 +40,8 @@ type Write struct {
 	Timeout time.Duration
 	// ID comes back in the Reply, and means nothing to Troupe.
 	ID uint64
+	// Trace, if valid, is the parent of the call's span. It is not stored.
+	Trace trace.SpanContext
 }
 
 // ParseExpected reads a Write's Expected from text.
@@ -59,9 +62,10 @@ type Read struct {
 	Entity string
 	// Consistency is linearizable if empty.
 	Consistency groups.Consistency
-	// Timeout and ID are as in Write.
+	// Timeout, ID and Trace are as in Write.
 	Timeout time.Duration
 	ID      uint64
+	Trace   trace.SpanContext
 }
 
 // Reply answers a Write or a Read. Replies wait for room in a bounded mailbox. Once

@@ -173,7 +173,7 @@ func (r *readLine) askLeader(now time.Time) {
 		r.forwarded[c] = struct{}{}
 		r.lane.query(leader.node, r.consistency, c.command.Op, c.command.Data, func(outcome groups.Outcome) {
 			r.lane.tell(&readAtLeader{line: r, call: c, leader: leader, outcome: outcome})
-		})
+		}, c)
 	}
 }
 

@@ -13,9 +13,11 @@ import (
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/troupe/troupe/events"
 	"github.com/troupe/troupe/groups"
+	"github.com/troupe/troupe/internal/tracing"
 	"github.com/troupe/troupe/processors"
 )
 
@@ -24,6 +26,7 @@ type Config struct {
 	System       *actor.ActorSystem
 	CallTimeout  time.Duration
 	StallTimeout time.Duration
+	Tracer       trace.TracerProvider
 }
 
 // Runtime is one node's actors, and the way to them from plain Go.
@@ -34,6 +37,7 @@ type Runtime struct {
 	view    events.View
 	replies outbox
 	started time.Time
+	tracer  *tracing.Tracer // nil unless calls are traced
 
 	supervisor, router, stream *actor.PID
 
@@ -54,6 +58,7 @@ func Start(engine *groups.Engine, config Config) (*Runtime, error) {
 		config: config, engine: engine, root: actor.NewRootContext(config.System, nil), started: time.Now(),
 		lanes: map[string]*lane{}, types: map[string][]*lane{}, closed: make(chan struct{}),
 	}
+	rt.tracer = tracing.New(config.Tracer, engine.Node())
 	rt.replies = outbox{root: rt.root, logger: engine.Logger(), waiting: map[recipient]*backlog{}}
 	rt.supervisor = rt.root.SpawnPrefix(actor.PropsFromProducer(func() actor.Actor { return supervisor{engine.Logger()} }), "troupe-"+engine.Node())
 	rt.stream = rt.spawn("events", streamProps(rt))
@@ -231,6 +236,7 @@ func (rt *Runtime) Close() error {
 	// fail only if the user has stopped our actors already.
 	_ = rt.root.PoisonFuture(rt.router).Wait()
 	err := rt.engine.Close()
+	rt.tracer.Close()
 	_ = rt.root.PoisonFuture(rt.stream).Wait()
 	close(rt.closed)
 	_ = rt.root.StopFuture(rt.supervisor).Wait()

@@ -141,7 +141,7 @@ func (w *writeLine) send(f *flight, leader route) {
 	attempt := f.attempts
 	w.lane.propose(leader.node, f.batch, func(outcome groups.Outcome) {
 		w.lane.tell(&batchAnswered{line: w, flight: f, attempt: attempt, leader: leader, outcome: outcome})
-	})
+	}, f.calls...)
 }
 
 func (w *writeLine) ended(m *batchAnswered) {

@@ -7,10 +7,12 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/troupe/troupe"
 	"github.com/troupe/troupe/actors"
 	"github.com/troupe/troupe/groups"
+	"github.com/troupe/troupe/internal/tracing"
 	"github.com/troupe/troupe/processors"
 )
 
@@ -25,12 +27,13 @@ type request struct {
 	consistency         groups.Consistency
 	deadline            time.Time
 	timeout             time.Duration
+	trace               trace.SpanContext
 }
 
 var invalid = processors.Invalid.Errorf
 
 func parseRequest(cluster string, v verb, msg *nats.Msg) (*request, error) {
-	r := &request{verb: v, data: msg.Data}
+	r := &request{verb: v, data: msg.Data, trace: tracing.FromHeaders(msg.Header)}
 	switch tokens := strings.Split(msg.Subject, "."); {
 	case v == meta && len(tokens) != 3:
 		return nil, invalid("the subject is %q; it must be %s", msg.Subject, MetaSubject(cluster))
@@ -104,10 +107,12 @@ func (r *request) run(ctx context.Context, node *troupe.Node) ([]byte, error) {
 	case write:
 		return node.Write(ctx, &actors.Write{
 			Group: r.group, Op: r.op, Data: r.data, Key: r.key, Timeout: r.timeout,
-			Entity: r.entity, Expected: r.expected, Correlation: r.correlation,
+			Entity: r.entity, Expected: r.expected, Correlation: r.correlation, Trace: r.trace,
 		})
 	case read:
-		return node.Read(ctx, &actors.Read{Group: r.group, Op: r.op, Data: r.data, Entity: r.entity, Consistency: r.consistency, Timeout: r.timeout})
+		return node.Read(ctx, &actors.Read{
+			Group: r.group, Op: r.op, Data: r.data, Entity: r.entity, Consistency: r.consistency, Timeout: r.timeout, Trace: r.trace,
+		})
 	default:
 		return encode(node.Groups()), nil
 	}

@@ -71,13 +71,6 @@ func (b Batch) Encode() []byte {
 	return w
 }
 
-// DecodeBatch reverses Encode. The payloads alias data.
-func DecodeBatch(data []byte) (Batch, error) {
-	r := wire.Read(data)
-	b := readBatch(r)
-	return b, r.End()
-}
-
 func (b Batch) write(w *wire.Writer) {
 	w.Uint(b.Session)
 	w.Uint(b.Sequence)
@@ -98,7 +91,8 @@ func (b Batch) write(w *wire.Writer) {
 	}
 }
 
-func readBatch(r *wire.Reader) Batch {
+// ReadBatch reverses Encode. The payloads alias r's data.
+func ReadBatch(r *wire.Reader) Batch {
 	b := Batch{Session: r.Uint(), Sequence: r.Uint(), After: r.Uint(), Floor: r.Uint(), Decided: readRuling(r), Basis: readRuling(r)}
 	b.Commands = make([]Command, r.Count())
 	var op string

@@ -62,7 +62,7 @@ func decodeEntry(data []byte) (entry, error) {
 	}
 	e.batches = make([]Batch, r.Count())
 	for i := range e.batches {
-		e.batches[i] = readBatch(r)
+		e.batches[i] = ReadBatch(r)
 	}
 	return e, r.End()
 }

@@ -26,13 +26,19 @@ func written(write func(*wire.Writer)) []byte {
 	return w
 }
 
+func decodeBatch(data []byte) (Batch, error) {
+	r := wire.Read(data)
+	b := ReadBatch(r)
+	return b, r.End()
+}
+
 func FuzzDecoders(f *testing.F) {
 	batch := Batch{Session: 1, Sequence: 2, Commands: []Command{saying("a"), {Op: "b", Key: "k"}}}
 	f.Add(batch.Encode())
 	f.Add(entry{batches: []Batch{batch}}.encode())
 	f.Add(Outcome{Verdict: Served, Results: []Result{{Data: []byte("1")}, {Err: processors.Reject(fmt.Errorf("a: %w", ErrClosed))}}}.Encode())
 	f.Fuzz(func(t *testing.T, data []byte) {
-		fuzztest.RoundTrip(t, data, DecodeBatch, Batch.Encode)
+		fuzztest.RoundTrip(t, data, decodeBatch, Batch.Encode)
 		fuzztest.RoundTrip(t, data, decodeEntry, entry.encode)
 		fuzztest.RoundTrip(t, data, DecodeOutcome, Outcome.Encode)
 	})

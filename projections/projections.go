@@ -17,6 +17,7 @@ import (
 	"github.com/troupe/troupe"
 	"github.com/troupe/troupe/events"
 	"github.com/troupe/troupe/internal/stats"
+	"github.com/troupe/troupe/internal/tracing"
 	"github.com/troupe/troupe/processors"
 	"github.com/troupe/troupe/processors/entity"
 )
@@ -70,7 +71,7 @@ func Start(node *troupe.Node, journal *entity.Journal, name string, sink Sink) (
 	if err := processors.CheckName("projection", name); err != nil {
 		return nil, err
 	}
-	ctx, stop := context.WithCancel(context.Background())
+	ctx, stop := context.WithCancel(tracing.Background(context.Background()))
 	p := &Projection{node: node, journal: journal, name: name, sink: sink, failures: make([]atomic.Pointer[error], journal.Shards()), stop: stop}
 	var runners []*runner
 	for shard := range journal.Shards() {
@@ -163,7 +164,7 @@ func (p *Projection) stats(ctx context.Context) (led []stats.Projection) {
 		if ctx.Err() != nil || !p.node.IsLeader(p.groupOf(shard)) {
 			continue
 		}
-		if progress, err := p.progress(ctx, shard, troupe.Stale); err == nil {
+		if progress, err := p.progress(tracing.Background(ctx), shard, troupe.Stale); err == nil {
 			led = append(led, stats.Projection{Name: p.name, Group: progress.Group, Lag: progress.Lag, Failing: progress.Err != nil})
 		}
 	}

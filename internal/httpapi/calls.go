@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/troupe/troupe/actors"
+	"github.com/troupe/troupe/internal/tracing"
 	"github.com/troupe/troupe/processors"
 )
 
@@ -20,7 +21,7 @@ func (a api) write(w http.ResponseWriter, r *http.Request, p params) error {
 	}
 	result, err := a.node.Write(r.Context(), &actors.Write{
 		Group: r.PathValue("group"), Op: r.PathValue("op"), Data: data, Key: key, Timeout: p.timeout,
-		Entity: p.entity, Expected: p.expected, Correlation: p.correlation,
+		Entity: p.entity, Expected: p.expected, Correlation: p.correlation, Trace: tracing.FromHeaders(r.Header),
 	})
 	if err != nil {
 		return err
@@ -36,6 +37,7 @@ func (a api) read(w http.ResponseWriter, r *http.Request, p params) error {
 	}
 	result, err := a.node.Read(r.Context(), &actors.Read{
 		Group: r.PathValue("group"), Op: r.PathValue("op"), Data: data, Entity: p.entity, Consistency: p.consistency, Timeout: p.timeout,
+		Trace: tracing.FromHeaders(r.Header),
 	})
 	if err != nil {
 		return err
