@@ -68,8 +68,11 @@ func decode[T any](data []byte) (T, error) {
 	return value, nil
 }
 
+// withoutBOM drops what editors on Windows put at the start of a file.
+func withoutBOM(data []byte) []byte { return bytes.TrimPrefix(data, []byte("\uFEFF")) }
+
 func decodePayload[P any](data []byte) (payload P, err error) {
-	data = bytes.TrimPrefix(data, []byte("\uFEFF")) // Editors on Windows put it in files.
+	data = withoutBOM(data)
 	kind := reflect.TypeFor[P]().Kind()
 	switch text := bytes.Trim(data, " \t\r\n"); {
 	case len(text) == 0 && kind == reflect.Struct:
@@ -112,6 +115,9 @@ func validate[P any](payload *P) error {
 }
 
 func checkPayload[P any](data []byte) error {
+	if err := checkNesting(data); err != nil {
+		return err
+	}
 	_, err := vetPayload[P](data)
 	return err
 }

@@ -187,7 +187,7 @@ func (h *handle[P]) encode(payload *P) ([]byte, error) {
 // Prepare is Encode for package troupe's typed calls. It vouches for a payload
 // that it knows to be valid; any other is left for Check to explain.
 func (h *handle[P]) Prepare(payload P) (p Payload, err error) {
-	if p.Data, err = h.encode(&payload); err == nil && h.voucher != nil && isValid(&payload) {
+	if p.Data, err = h.encode(&payload); err == nil && h.voucher != nil && checkNesting(p.Data) == nil && isValid(&payload) {
 		p.voucher = h.voucher
 	}
 	return p, err

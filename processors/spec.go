@@ -12,6 +12,8 @@ import (
 const (
 	// MaxPayload is the most bytes in a command, in a query, and in a command's result.
 	MaxPayload = 1 << 20
+	// MaxNesting is how deep the arrays and objects of a JSON payload may be.
+	MaxNesting = 1000
 	// MaxAnswer is the most bytes in a query's result.
 	MaxAnswer = 8 << 20
 	// MaxKeyLength is the most bytes in an idempotency key.

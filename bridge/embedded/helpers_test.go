@@ -75,9 +75,9 @@ type audience struct {
 	heard []events.RaftEvent
 }
 
-func listen(t *testing.T, server *embedded.Server) *audience {
+func listen(t *testing.T, server *embedded.Server, options ...nats.Option) *audience {
 	t.Helper()
-	conn, err := nats.Connect(server.URL(), nats.NoReconnect())
+	conn, err := nats.Connect(server.URL(), append(options, nats.NoReconnect(), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))...)
 	must(t, err)
 	t.Cleanup(conn.Close)
 	a := &audience{Conn: conn}

@@ -11,12 +11,18 @@ import (
 
 var (
 	credentials = regexp.MustCompile(`://[^/@\s]*@`)
+	// The server quotes a line that it cannot parse, and a client's user name. Either may hold a token.
+	tokens = regexp.MustCompile(`eyJ[\w.-]*`)
 	// Routes fail as a matter of course: peers stop, and servers pass on one
 	// another's addresses without the passwords. The mesh reports what lasts.
 	aboutRoutes = regexp.MustCompile(`\brid:\d+|connect to route`)
+	// The server does not know that routes are verified for it, nor why a client is turned away, which the doorman logs.
+	aboutAdmission = regexp.MustCompile(`solicited routes will not be verified|authentication error|TLS handshake error`)
 )
 
-func redact(text string) string { return credentials.ReplaceAllString(text, "://[redacted]@") }
+func redact(text string) string {
+	return tokens.ReplaceAllString(credentials.ReplaceAllString(text, "://[redacted]@"), "[redacted]")
+}
 
 // serverLog is the server's Logger.
 type serverLog struct {
@@ -50,7 +56,7 @@ func (l *serverLog) log(level slog.Level, format string, args []any) {
 	switch {
 	case strings.Contains(text, "Slow Consumer Detected"): // a mere notice, though messages are lost
 		level = slog.LevelWarn
-	case aboutRoutes.MatchString(text):
+	case aboutRoutes.MatchString(text), aboutAdmission.MatchString(text):
 		level = slog.LevelDebug
 	}
 	l.logger.Log(context.Background(), level, "NATS server: "+redact(text))

@@ -40,8 +40,8 @@ type mesh struct {
 	routes map[string]*url.URL // by peer
 }
 
-func startMesh(node *troupe.Node, s *server.Server, options *server.Options, logger *slog.Logger) (*mesh, error) {
-	client, err := nats.Connect(s.ClientURL(), nats.InProcessServer(s), nats.Name("troupe routes"), nats.MaxReconnects(-1))
+func startMesh(node *troupe.Node, s *server.Server, options *server.Options, inProcess nats.Option, logger *slog.Logger) (*mesh, error) {
+	client, err := nats.Connect("", inProcess, nats.Name("troupe routes"), nats.MaxReconnects(-1))
 	if err != nil {
 		return nil, err
 	}

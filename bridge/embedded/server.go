@@ -1,9 +1,11 @@
 // Package embedded runs a NATS server inside a node's process. The servers of a
-// cluster's nodes find one another, so a client of any hears them all.
+// cluster's nodes find one another, so a client of any hears them all. If
+// the node has certificates, clients need TLS and a token, and routes mutual TLS.
 package embedded
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -22,6 +24,18 @@ import (
 	"github.com/troupe/troupe/processors"
 )
 
+// Limits on a client.
+const (
+	maxConnections   = 20_000
+	maxSubscriptions = 10_000
+	// maxControlLine has room for a token.
+	maxControlLine = 8 << 10
+	// openingTimeout is for the TLS handshake, and again for the token.
+	openingTimeout = 5 * time.Second
+	// A client that leaves two pings unanswered is dropped.
+	pingInterval = 30 * time.Second
+)
+
 // Config configures a Server.
 type Config struct {
 	// Listen is the HOST:PORT for clients. Port 0 takes any free one.
@@ -29,8 +43,8 @@ type Config struct {
 	// RouteListen is the HOST:PORT for the peers' servers. If empty, it is any
 	// free port on the host of the node's Addr. A node with no Addr opens none.
 	RouteListen string
-	// Insecure allows listening beyond loopback. Clients are not authenticated
-	// and no traffic is encrypted: anyone who can connect can change any state.
+	// Insecure allows listening beyond loopback though the node has no certificates.
+	// Anyone who can connect can then read and change any state.
 	Insecure bool
 	// Logger is slog.Default() if nil.
 	Logger *slog.Logger
@@ -43,6 +57,10 @@ type Server struct {
 	logger *slog.Logger
 	mesh   *mesh // nil if the node can have no peers
 	close  func()
+
+	doorman    *doorman
+	stop       context.CancelFunc
+	patrolling sync.WaitGroup
 }
 
 // Start starts a server beside node, and returns once clients can connect. Give
@@ -54,14 +72,20 @@ func Start(node *troupe.Node, config Config) (*Server, error) {
 	}
 	s := &Server{logger: cmp.Or(config.Logger, slog.Default())}
 	s.close = sync.OnceFunc(s.shutDown)
+	logger := s.logger.With("node", node.ID())
+	s.doorman = newDoorman(node.Cluster(), node.Credentials(), logger)
+	options.CustomClientAuthentication = s.doorman
 	// The server writes to the options that it is given, and the mesh needs them as they were.
 	if s.nats, err = server.NewServer(options.Clone()); err != nil {
 		return nil, fmt.Errorf("configure the NATS server: %w", err)
 	}
-	logger := s.logger.With("node", node.ID())
+	ctx, stop := context.WithCancel(context.Background())
+	if s.stop = stop; node.Credentials() != nil {
+		s.patrolling.Go(func() { s.doorman.patrol(ctx, s.nats) })
+	}
 	err = s.listen(logger)
 	if err == nil && node.Addr() != nil {
-		s.mesh, err = startMesh(node, s.nats, options, logger)
+		s.mesh, err = startMesh(node, s.nats, options, s.inProcess, logger)
 	}
 	if err != nil {
 		s.Close()
@@ -74,8 +98,11 @@ func Start(node *troupe.Node, config Config) (*Server, error) {
 func (c Config) serverOptions(node *troupe.Node) (*server.Options, error) {
 	options := &server.Options{
 		ServerName: node.ID(), MaxPayload: processors.MaxAnswer,
+		MaxConn: maxConnections, MaxSubs: maxSubscriptions, MaxControlLine: maxControlLine, PingInterval: pingInterval,
+		TLSConfig: node.Credentials().ServerTLS(), TLSTimeout: openingTimeout.Seconds(), AuthTimeout: openingTimeout.Seconds(),
 		NoSigs: true, NoSystemAccount: true,
 	}
+	c.Insecure = c.Insecure || node.Credentials() != nil
 	var err error
 	if options.Host, options.Port, err = c.resolve(c.Listen); err != nil {
 		return nil, fmt.Errorf("listen for NATS clients: %w", err)
@@ -85,6 +112,7 @@ func (c Config) serverOptions(node *troupe.Node) (*server.Options, error) {
 	}
 	options.Cluster = server.ClusterOpts{
 		Name: node.Cluster(), Username: "troupe", Password: rand.Text(),
+		TLSConfig: node.Credentials().PeerTLS(), TLSTimeout: openingTimeout.Seconds(),
 		PoolSize:     -1,              // With one account, a pool's other connections would idle.
 		PingInterval: 2 * time.Second, // Requests are routed to a silent peer until it is missed.
 	}
@@ -134,7 +162,13 @@ func (s *Server) URL() string { return s.url }
 
 // Bridge configures a bridge that connects in process, with no socket.
 func (s *Server) Bridge() bridge.Config {
-	return bridge.Config{URL: s.url, Options: []nats.Option{nats.InProcessServer(s.nats)}, Logger: s.logger}
+	return bridge.Config{URL: s.url, Options: []nats.Option{s.inProcess}, Logger: s.logger}
+}
+
+// inProcess is the nats.Option of the node's own connections.
+func (s *Server) inProcess(options *nats.Options) error {
+	options.InProcessServer, options.Token = s.nats, s.doorman.ownToken
+	return nil
 }
 
 // Close disconnects the clients and releases the ports. Close the bridge first,
@@ -142,6 +176,8 @@ func (s *Server) Bridge() bridge.Config {
 func (s *Server) Close() { s.close() }
 
 func (s *Server) shutDown() {
+	s.stop()
+	s.patrolling.Wait()
 	if s.mesh != nil {
 		s.mesh.close()
 	}

@@ -54,14 +54,18 @@ type commandLine struct {
 	Member  memberCommand  `cmd:"" help:"List, remove, replace and drain the cluster's nodes."`
 	Group   groupCommand   `cmd:"" help:"Maintain one group, or all."`
 	Config  configsCommand `cmd:"" help:"Export and import the configs of a namespace."`
+	Certs   certsCommand   `cmd:"" help:"Make or renew the certificates of a cluster's nodes, and its first tokens."`
+	Token   tokenCommand   `cmd:"" help:"Print a new token for a client."`
 	Backup  backupCommand  `cmd:"" help:"Save one consistent cut of a running cluster to a file."`
 	Restore restoreCommand `cmd:"" help:"Make a new cluster's first data directory from a backup."`
 	Recover recoverCommand `cmd:"" help:"Make a stopped node a cluster of one, when quorum is lost for good."`
 }
 
 type globals struct {
-	Server string `placeholder:"URL" default:"http://${http}" help:"The node to call. Default: ${default}"`
-	JSON   bool   `env:"-" help:"Print JSON in place of tables and messages."`
+	Server    string `placeholder:"URL" default:"${http}" help:"The node to call. Default: ${default}"`
+	CA        string `placeholder:"FILE" help:"Call it over TLS, and trust this ca.crt."`
+	TokenFile string `placeholder:"FILE" help:"Call it over TLS, with this token. Default: the one in TROUPE_TOKEN"`
+	JSON      bool   `env:"-" help:"Print JSON in place of tables and messages."`
 }
 
 // Run runs one command until it is done or ctx ends, and returns the exit status.
@@ -113,7 +117,7 @@ func (p Program) parser(line *commandLine) *kong.Kong {
 			"change_timeout":     httpapi.DefaultChangeTimeout.String(),
 			"snapshot_log_bytes": strconv.Itoa(troupe.DefaultSnapshotLogBytes),
 		},
-		kong.BindToProvider(func() (*httpapi.Client, error) { return httpapi.NewClient(line.Globals.Server) }),
+		kong.BindToProvider(line.Globals.client),
 	)
 }
 

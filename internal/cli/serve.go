@@ -30,7 +30,11 @@ type serveCommand struct {
 	NATSRouteListen address `group:"Network" placeholder:"HOST:PORT" help:"Where it takes the peers' NATS servers. Default: a free port beside --listen"`
 	NATS            string  `group:"Network" placeholder:"URL" help:"Use this NATS server, and embed none."`
 	Nacos           address `group:"Network" placeholder:"HOST:PORT" help:"Serve the Nacos API: HTTP there, and gRPC on the port 1000 above. Default: off"`
-	Insecure        bool    `group:"Network" help:"Allow listening beyond loopback, where anyone who can connect can change any state."`
+
+	Certs    string `group:"Security" placeholder:"DIR" help:"This node's directory from the command certs. Every port then takes only TLS, and peers or tokens."`
+	Insecure bool   `group:"Security" help:"Allow listening beyond loopback without --certs. Anyone who can connect can then read and change any state."`
+
+	Outside outsideNATS `group:"With --nats" embed:""`
 
 	ElectionTimeout  time.Duration `group:"Tuning" placeholder:"DURATION" default:"${election_timeout}" help:"How long a leader may be silent. Default: ${default}"`
 	CallTimeout      time.Duration `group:"Tuning" placeholder:"DURATION" default:"${call_timeout}" help:"The limit on a call that names none. Default: ${default}"`
@@ -69,9 +73,12 @@ func (c *serveCommand) Run(ctx context.Context, p Program) error {
 	return nil
 }
 
+// anywhere is whether ports may be beyond loopback.
+func (c *serveCommand) anywhere() bool { return c.Certs != "" || c.Insecure }
+
 func (c *serveCommand) nodeConfig(logger *slog.Logger) troupe.Config {
 	return troupe.Config{
-		Dir: c.Data, ID: c.ID, Cluster: c.Cluster, Peers: c.Peers, Listen: string(c.Listen), Insecure: c.Insecure,
+		Dir: c.Data, ID: c.ID, Cluster: c.Cluster, Peers: c.Peers, Listen: string(c.Listen), Certs: c.Certs, Insecure: c.Insecure,
 		Join: string(c.Join), Learner: c.Learner, Replication: c.Replication, Advertise: string(c.Advertise),
 		ElectionTimeout: c.ElectionTimeout, CallTimeout: c.CallTimeout, StallTimeout: c.StallTimeout,
 		SnapshotInterval: c.SnapshotInterval, SnapshotLogBytes: c.SnapshotLogBytes, AuditInterval: c.AuditInterval,

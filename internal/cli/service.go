@@ -44,11 +44,11 @@ type service struct {
 
 // start takes the ports first, so that a bad one leaves the data directory alone.
 func (s *service) start(ctx context.Context, c *serveCommand, p Program) (err error) {
-	link := bridge.Config{URL: c.NATS, Logger: s.logger}
-	if err := link.Check(); err != nil && c.NATS != "" {
+	link, err := c.Outside.bridge(c.NATS, s.logger)
+	if err != nil {
 		return fmt.Errorf("--nats: %w", err)
 	}
-	httpPort, err := host.Listen(string(c.HTTP), c.Insecure)
+	httpPort, err := host.Listen(string(c.HTTP), c.anywhere())
 	if err != nil {
 		return fmt.Errorf("--http: %w", err)
 	}
@@ -59,7 +59,7 @@ func (s *service) start(ctx context.Context, c *serveCommand, p Program) (err er
 	}()
 	var nacosPorts nacosapi.Ports
 	if c.Nacos != "" {
-		if nacosPorts, err = nacosapi.Listen(string(c.Nacos), c.Insecure); err != nil {
+		if nacosPorts, err = nacosapi.Listen(string(c.Nacos), c.anywhere()); err != nil {
 			return fmt.Errorf("--nacos: %w", err)
 		}
 		defer func() {
@@ -202,7 +202,7 @@ type heldPorts []net.Listener
 
 func holdNATSPorts(c *serveCommand) (held heldPorts, err error) {
 	hold := func(flag string, a address) error {
-		listener, err := host.Listen(string(a), c.Insecure)
+		listener, err := host.Listen(string(a), c.anywhere())
 		if err != nil {
 			return fmt.Errorf("%s: %w", flag, err)
 		}

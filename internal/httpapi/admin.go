@@ -78,13 +78,14 @@ var (
 	}
 )
 
-func (a api) mountAdmin(mux *http.ServeMux) {
-	for _, e := range []interface{ mount(*http.ServeMux, api) }{
+func (a api) maintenance() (routes []route) {
+	for _, e := range []interface{ route(api) route }{
 		listNodes, removeNodes, replaceNode, drainNode, activateNode,
 		listMembers, inspectGroup, placeGroup, transferGroup, skipCommand, recreateGroup, snapshotGroup,
 	} {
-		e.mount(mux, a)
+		routes = append(routes, e.route(a))
 	}
+	return routes
 }
 
 func lookup[Out any](pattern string, method func(groups.Admin, context.Context, string) (Out, error)) endpoint[nothing, Out] {

@@ -13,7 +13,7 @@ func (a api) backup(w http.ResponseWriter, r *http.Request, _ params) error {
 	if _, err := decodeBody[nothing](w, r); err != nil {
 		return err
 	}
-	out := &download{w: w}
+	out := &download{ResponseWriter: w}
 	_, err := a.node.Admin().Backup(r.Context(), out, nil)
 	if err != nil && out.begun {
 		a.logger.Warn("a backup was cut off", "error", err)
@@ -24,17 +24,17 @@ func (a api) backup(w http.ResponseWriter, r *http.Request, _ params) error {
 
 // download is an answer that may take any time, so long as it moves.
 type download struct {
-	w     http.ResponseWriter
+	http.ResponseWriter
 	begun bool
 }
 
 func (d *download) Write(data []byte) (int, error) {
 	if !d.begun {
 		d.begun = true
-		setContentType(d.w, "application/octet-stream")
+		setContentType(d.ResponseWriter, "application/octet-stream")
 	}
-	finishWithin(d.w, replyTimeout)
-	return d.w.Write(data)
+	finishWithin(d.ResponseWriter, replyTimeout)
+	return d.ResponseWriter.Write(data)
 }
 
 // Backup copies a backup to w, and does not verify it.

@@ -5,6 +5,8 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -28,25 +30,44 @@ import (
 // answerGrace lets a node say why a call timed out before the client gives up.
 const answerGrace = time.Second
 
+// plainRequestToTLS is how package http answers one.
+const plainRequestToTLS = "Client sent an HTTP request to an HTTPS server"
+
 // Client calls one node. Its calls fail with a *processors.Error, as the node's do.
 type Client struct {
 	server *url.URL
+	token  string
 	// A bare transport follows no redirect, and without kept connections it never
 	// sends a request again: a second answer would say nothing of the first attempt.
 	transport *http.Transport
 }
 
-// NewClient takes a node's URL, or just its HOST:PORT.
-func NewClient(server string) (*Client, error) {
-	if !strings.Contains(server, "://") {
+// Access is what a node with certificates asks of a client.
+type Access struct {
+	// Roots are the system's if nil.
+	Roots *x509.CertPool
+	Token string
+}
+
+// NewClient takes a node's URL, or just its HOST:PORT, which means TLS if there is any access.
+func NewClient(server string, access Access) (*Client, error) {
+	switch {
+	case strings.Contains(server, "://"):
+	case access == Access{}:
 		server = "http://" + server
+	default:
+		server = "https://" + server
 	}
 	u, err := url.Parse(server)
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "" {
-		return nil, processors.Invalid.Errorf("the server must be a URL of the form http://HOST:PORT")
+		return nil, processors.Invalid.Errorf("the server must be a URL of the form http://HOST:PORT or https://HOST:PORT")
+	}
+	if u.Scheme == "http" && access != (Access{}) {
+		return nil, processors.Invalid.Errorf("a token or an authority is given, so the server's URL must begin with https://")
 	}
 	u.Path = cmp.Or(u.Path, "/")
-	return &Client{server: u, transport: &http.Transport{DisableKeepAlives: true}}, nil
+	transport := &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: access.Roots}}
+	return &Client{server: u, token: access.Token, transport: transport}, nil
 }
 
 // Write runs a command.
@@ -134,7 +155,11 @@ func stream[T any](ctx context.Context, c *Client, r *http.Request, what string,
 }
 
 func (c *Client) request(method, path string) *http.Request {
-	return &http.Request{Method: method, URL: c.server.JoinPath(path), Header: http.Header{}}
+	r := &http.Request{Method: method, URL: c.server.JoinPath(path), Header: http.Header{}}
+	if c.token != "" {
+		r.Header.Set("Authorization", "Bearer "+c.token)
+	}
+	return r
 }
 
 // callRequest refuses only what HTTP would garble: a name such as ".." leads to
@@ -169,9 +194,12 @@ func (c *Client) fetch(ctx context.Context, r *http.Request, timeout time.Durati
 }
 
 // open returns the body of a success. Its error is a *processors.Error only if
-// the node sent one.
+// the node sent one, or cannot have got the request.
 func (c *Client) open(ctx context.Context, r *http.Request) (io.ReadCloser, error) {
 	response, err := c.transport.RoundTrip(r.WithContext(ctx))
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return nil, processors.Unavailable.Errorf("%s is not trusted: %v; give its cluster's ca.crt, and a name that it was issued for", c.server.Host, err)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -180,7 +208,11 @@ func (c *Client) open(ctx context.Context, r *http.Request) (io.ReadCloser, erro
 	}
 	defer response.Body.Close()
 	var failure processors.Error
-	if json.UnmarshalRead(response.Body, &failure) != nil || statuses[failure.Code] != response.StatusCode {
+	body, _ := io.ReadAll(io.LimitReader(response.Body, processors.MaxAnswer)) // What is cut off does not parse.
+	if response.StatusCode == http.StatusBadRequest && bytes.HasPrefix(body, []byte(plainRequestToTLS)) {
+		return nil, processors.Unauthorized.Errorf("%s takes only TLS: give its cluster's ca.crt and a token", c.server.Host)
+	}
+	if json.Unmarshal(body, &failure) != nil || statuses[failure.Code] != response.StatusCode {
 		return nil, fmt.Errorf("something that is not Troupe replied %q", response.Status)
 	}
 	return nil, &failure

@@ -86,7 +86,7 @@ func TestClientRefusesWhatHTTPWouldGarble(t *testing.T) {
 func TestClientRefusesABadURL(t *testing.T) {
 	t.Parallel()
 	for _, server := range []string{"", "nats://localhost:1", "http://", "localhost:port", "http://me:secret@localhost:1"} {
-		_, err := httpapi.NewClient(server)
+		_, err := httpapi.NewClient(server, httpapi.Access{})
 		wantError(t, err, processors.Invalid, "http://HOST:PORT")
 		if strings.Contains(err.Error(), "secret") {
 			t.Errorf("%v shows a password", err)

@@ -13,6 +13,7 @@ import (
 	"github.com/troupe/troupe"
 	"github.com/troupe/troupe/groups"
 	"github.com/troupe/troupe/processors"
+	"github.com/troupe/troupe/security"
 )
 
 const (
@@ -42,8 +43,12 @@ func (e endpoint[In, Out]) timeout(given time.Duration) time.Duration {
 	return cmp.Or(given, DefaultChangeTimeout)
 }
 
-func (e endpoint[In, Out]) mount(mux *http.ServeMux, a api) {
-	mux.Handle(e.pattern, route{[]string{e.method}, []string{timeoutParam}, func(w http.ResponseWriter, r *http.Request, p params) error {
+func (e endpoint[In, Out]) route(a api) route {
+	role := security.Admin
+	if e.method == http.MethodGet {
+		role = security.Read
+	}
+	return route{e.pattern, role, []string{e.method}, []string{timeoutParam}, func(w http.ResponseWriter, r *http.Request, p params) error {
 		in, err := decodeBody[In](w, r)
 		if err != nil {
 			return err
@@ -60,7 +65,7 @@ func (e endpoint[In, Out]) mount(mux *http.ServeMux, a api) {
 			reply(w, http.StatusOK, jsonLine(out))
 		}
 		return err
-	}})
+	}}
 }
 
 func decodeBody[In any](w http.ResponseWriter, r *http.Request) (in In, err error) {

@@ -1,6 +1,7 @@
 package httpapi_test
 
 import (
+	"crypto/tls"
 	"errors"
 	"io"
 	"log/slog"
@@ -30,6 +31,7 @@ type site struct {
 	node    *troupe.Node
 	server  *httpapi.Server
 	address string
+	tls     *tls.Config
 }
 
 func listen(t *testing.T) net.Listener {
@@ -45,7 +47,7 @@ func listen(t *testing.T) net.Listener {
 func serve(t *testing.T, node *troupe.Node, listener net.Listener) site {
 	server := httpapi.Start(node, listener, slog.New(slog.DiscardHandler))
 	t.Cleanup(func() { _ = server.Close() })
-	return site{t, node, server, listener.Addr().String()}
+	return site{t, node, server, listener.Addr().String(), nil}
 }
 
 func readyNode(t *testing.T, more ...processors.Definition) *troupe.Node {
@@ -79,8 +81,11 @@ func (s site) do(method, target, body string, headers ...string) answer {
 		name, value, _ := strings.Cut(header, ": ")
 		r.Header.Add(name, value)
 	}
+	if s.tls != nil {
+		r.URL.Scheme = "https"
+	}
 	r.Host = r.Header.Get("Host")
-	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(r)
+	response, err := (&http.Transport{DisableKeepAlives: true, TLSClientConfig: s.tls}).RoundTrip(r)
 	if err != nil {
 		s.t.Fatal(err)
 	}
@@ -132,7 +137,7 @@ func (s site) dial() net.Conn {
 
 func clientOf(t *testing.T, server string) *httpapi.Client {
 	t.Helper()
-	client, err := httpapi.NewClient(server)
+	client, err := httpapi.NewClient(server, httpapi.Access{})
 	if err != nil {
 		t.Fatal(err)
 	}

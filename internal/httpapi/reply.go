@@ -26,6 +26,9 @@ var statuses = map[processors.Code]int{
 
 func fail(w http.ResponseWriter, err error) {
 	failure := processors.AsError(err, processors.Unknown)
+	if failure.Code == processors.Unauthorized {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
 	reply(w, cmp.Or(statuses[failure.Code], http.StatusInternalServerError), jsonLine(failure))
 }
 

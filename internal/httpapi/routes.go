@@ -9,7 +9,9 @@ import (
 	"strings"
 
 	"github.com/troupe/troupe"
+	"github.com/troupe/troupe/internal/console"
 	"github.com/troupe/troupe/processors"
+	"github.com/troupe/troupe/security"
 )
 
 // The names that the server and the client share.
@@ -38,31 +40,46 @@ type api struct {
 
 // route is one path of the API.
 type route struct {
+	pattern         string
+	role            security.Role
 	methods, params []string
 	// serve returns an error only if it has written nothing.
 	serve func(http.ResponseWriter, *http.Request, params) error
 }
 
-func (a api) routes() http.Handler {
-	get, post := []string{http.MethodGet, http.MethodHead}, []string{http.MethodPost}
+func (a api) table() []route {
+	look, stream, post := []string{http.MethodGet, http.MethodHead}, []string{http.MethodGet}, []string{http.MethodPost}
+	return append(a.maintenance(), []route{
+		{groupPath + "/write/{op}", security.Write, post, []string{timeoutParam, entityParam, expectParam, correlationParam}, a.write},
+		{groupPath + "/read/{op}", security.Read, post, []string{consistencyParam, timeoutParam, entityParam}, a.read},
+		{groupPath + "/watch", security.Read, stream, []string{prefixParam, afterParam}, a.watch},
+		{groupsPath, security.Read, look, nil, a.groups},
+		{eventsPath, security.Read, stream, nil, a.events},
+		{backupPath, security.Admin, post, nil, a.backup},
+		{"/healthz", anyone, look, nil, health},
+		{readyPath, anyone, look, nil, a.ready},
+		{"/metrics", security.Read, look, nil, metrics(a.node)},
+		{"/debug/pprof/{profile}", security.Admin, stream, []string{"seconds", "debug", "gc"}, a.profile},
+	}...)
+}
 
+func (a api) routes() http.Handler {
 	// The patterns name no methods, or the mux would refuse a wrong one in plain text.
 	mux := http.NewServeMux()
-	mux.Handle(groupsPath+"/{group}/write/{op}", route{post, []string{timeoutParam, entityParam, expectParam, correlationParam}, a.write})
-	mux.Handle(groupsPath+"/{group}/read/{op}", route{post, []string{consistencyParam, timeoutParam, entityParam}, a.read})
-	mux.Handle(groupsPath+"/{group}/watch", route{[]string{http.MethodGet}, []string{prefixParam, afterParam}, a.watch})
-	mux.Handle(groupsPath, route{get, nil, a.groups})
-	mux.Handle(eventsPath, route{[]string{http.MethodGet}, nil, a.events})
-	mux.Handle(backupPath, route{post, nil, a.backup})
-	mux.Handle("/healthz", route{get, nil, health})
-	mux.Handle(readyPath, route{get, nil, a.ready})
-	mux.Handle("/metrics", route{get, nil, metrics(a.node)})
-	a.mountAdmin(mux)
+	for _, rt := range a.table() {
+		mux.HandleFunc(rt.pattern, func(w http.ResponseWriter, r *http.Request) {
+			if err := a.serve(rt, w, r); err != nil {
+				fail(w, err)
+			}
+		})
+	}
+	mux.Handle(console.Path, console.Handler())
+	mux.Handle("GET /{$}", http.RedirectHandler(console.Path, http.StatusFound))
 	mux.HandleFunc("/", noRoute)
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// The mux would redirect a path with an empty name in it to another route.
-		if p := r.URL.EscapedPath(); !path.IsAbs(p) || p != path.Clean(p) {
+		if p := r.URL.EscapedPath(); !path.IsAbs(p) || p != path.Clean(p) && p != console.Path {
 			noRoute(w, r)
 			return
 		}
@@ -70,19 +87,19 @@ func (a api) routes() http.Handler {
 	})
 }
 
-func (rt route) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (a api) serve(rt route, w http.ResponseWriter, r *http.Request) error {
+	if err := a.authorize(r, rt.role); err != nil {
+		return err
+	}
 	if !slices.Contains(rt.methods, r.Method) {
 		w.Header().Set("Allow", strings.Join(rt.methods, ", "))
-		fail(w, processors.Invalid.Errorf("%.200q takes %s, not %.20s", r.URL.Path, rt.methods[0], r.Method))
-		return
+		return processors.Invalid.Errorf("%.200q takes %s, not %.20s", r.URL.Path, rt.methods[0], r.Method)
 	}
 	given, err := parseParams(r.URL.RawQuery, rt.params)
-	if err == nil {
-		err = rt.serve(w, r, given)
-	}
 	if err != nil {
-		fail(w, err)
+		return err
 	}
+	return rt.serve(w, r, given)
 }
 
 func noRoute(w http.ResponseWriter, r *http.Request) {

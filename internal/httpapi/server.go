@@ -4,13 +4,17 @@ package httpapi
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
+	"log"
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/troupe/troupe"
+	"github.com/troupe/troupe/security"
 )
 
 // Limits on a client. None covers the call itself, which has its own deadline.
@@ -20,6 +24,7 @@ const (
 	replyTimeout   = 30 * time.Second
 	idleTimeout    = 2 * time.Minute
 	maxHeaderBytes = 64 << 10
+	maxConnections = 20_000
 
 	// lastWords is how long a stopping server waits for a client to take its answer.
 	lastWords = 500 * time.Millisecond
@@ -33,24 +38,30 @@ type Server struct {
 
 // Start serves node on listener, which it takes over.
 func Start(node *troupe.Node, listener net.Listener, logger *slog.Logger) *Server {
-	return Guarded(listener, logger, func(stopping context.Context) http.Handler {
+	return Guarded(listener, node.Credentials(), logger, func(stopping context.Context) http.Handler {
 		return api{node: node, stopping: stopping, logger: logger}.routes()
 	})
 }
 
-// Guarded serves any routes with this API's limits on a client, and with its
-// guard against web pages. stopping ends when Shutdown begins.
-func Guarded(listener net.Listener, logger *slog.Logger, routes func(stopping context.Context) http.Handler) *Server {
+// Guarded serves any routes with this API's limits on a client, its guard against
+// web pages, and TLS if there are credentials. stopping ends when Shutdown begins.
+func Guarded(listener net.Listener, credentials *security.Credentials, logger *slog.Logger, routes func(stopping context.Context) http.Handler) *Server {
+	if credentials != nil { // It offers no HTTP/2, so the limit on connections is one on requests too.
+		listener = tls.NewListener(listener, credentials.ServerTLS())
+	}
+	clients := &crowd{limit: maxConnections}
 	stopping, stop := context.WithCancel(context.Background())
 	s := &Server{
 		failed: make(chan error, 1),
 		http: &http.Server{
-			Handler:           guard(listener.Addr(), routes(stopping)),
+			Handler:           clients.refuseSurplus(guard(listener.Addr(), credentials != nil, routes(stopping))),
+			ConnContext:       clients.enter,
+			ConnState:         clients.track,
 			ReadHeaderTimeout: headerTimeout,
 			ReadTimeout:       requestTimeout,
 			IdleTimeout:       idleTimeout,
 			MaxHeaderBytes:    maxHeaderBytes,
-			ErrorLog:          slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
+			ErrorLog:          log.New(serverLog{logger}, "", 0),
 		},
 	}
 	s.http.RegisterOnShutdown(stop)
@@ -60,6 +71,18 @@ func Guarded(listener net.Listener, logger *slog.Logger, routes func(stopping co
 		}
 	}()
 	return s
+}
+
+// serverLog is quiet about handshakes, which every probe of the port fails.
+type serverLog struct{ *slog.Logger }
+
+func (l serverLog) Write(line []byte) (int, error) {
+	if text := strings.TrimSpace(string(line)); strings.HasPrefix(text, "http: TLS handshake error") {
+		l.Debug(text)
+	} else {
+		l.Warn(text)
+	}
+	return len(line), nil
 }
 
 // Failed delivers the error of a listener that breaks.

@@ -70,7 +70,7 @@ func TestEveryRefusalIsJSON(t *testing.T) {
 		{"GET", "/v1/groups?pretty", "", 400, processors.Invalid, `unknown parameter "pretty"`},
 		{"GET", put, "", 400, processors.Invalid, "takes POST, not GET"},
 		{"DELETE", "/v1/groups", "", 400, processors.Invalid, "takes GET, not DELETE"},
-		{"GET", "/", "", 404, processors.NotFound, "no route"},
+		{"GET", "/index.html", "", 404, processors.NotFound, "no route"},
 		{"POST", put + "/", valid, 404, processors.NotFound, "no route"},
 		{"POST", "/v1/groups//write/put", valid, 404, processors.NotFound, "no route"},
 		{"POST", "/v1/groups/x/../kv/write/put", valid, 404, processors.NotFound, "no route"},

@@ -3,6 +3,9 @@ package httpapi
 import (
 	"context"
 	"net/http"
+
+	"github.com/troupe/troupe/processors"
+	"github.com/troupe/troupe/security"
 )
 
 var statusOK = []byte(`{"status":"ok"}` + "\n")
@@ -12,8 +15,11 @@ func health(w http.ResponseWriter, _ *http.Request, _ params) error {
 	return nil
 }
 
-func (a api) ready(w http.ResponseWriter, _ *http.Request, _ params) error {
+func (a api) ready(w http.ResponseWriter, r *http.Request, _ params) error {
 	if err := a.node.Ready(); err != nil {
+		if a.authorize(r, security.Read) != nil { // The reason may quote a command.
+			return processors.Unavailable.Errorf("this node is not ready; ask with a token for the reason")
+		}
 		return err
 	}
 	reply(w, http.StatusOK, statusOK)
@@ -25,9 +31,10 @@ func (a api) groups(w http.ResponseWriter, _ *http.Request, _ params) error {
 	return nil
 }
 
-// streaming returns the context of an answer that goes on until its client or the server stops.
+// streaming returns the context of an answer that goes on until its client or
+// the server stops, or its token is no longer good.
 func (a api) streaming(w http.ResponseWriter, r *http.Request) (_ context.Context, stop func()) {
-	ctx, cancel := context.WithCancel(r.Context())
+	ctx, cancel := a.node.Credentials().WhileAuthorized(r.Context(), Token(r), security.Read)
 	forget := context.AfterFunc(a.stopping, func() {
 		finishWithin(w, lastWords) // A client that has stopped reading blocks a write.
 		cancel()

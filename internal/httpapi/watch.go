@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"net/http"
 
@@ -23,6 +24,9 @@ func (a api) watch(w http.ResponseWriter, r *http.Request, p params) error {
 	for begun := false; ; begun = true {
 		page, err := a.node.Poll(ctx, r.PathValue("group"), watch)
 		line, err := actors.EncodePage(page, err)
+		if cause := context.Cause(ctx); errors.Is(cause, processors.Unauthorized) {
+			err = cause
+		}
 		switch {
 		case err != nil && !begun:
 			return err

@@ -46,7 +46,7 @@ func Start(node *troupe.Node, d *discovery.Discovery, ports Ports) *Server {
 	stopping, stop := context.WithCancelCause(context.Background())
 	a := &api{node: node, discovery: d, listeners: newListeners(node), contact: newContact(stopping, node), stopping: stopping}
 	s := &Server{
-		http: httpapi.Guarded(ports.HTTP, node.Logger(), func(context.Context) http.Handler { return a.routes() }),
+		http: httpapi.Guarded(ports.HTTP, node.Credentials(), node.Logger(), func(context.Context) http.Handler { return a.routes() }),
 		api:  a, grpc: a.grpcServer(), stop: stop, failed: make(chan error, 2),
 	}
 	s.running.Go(func() { s.api.listeners.follow(stopping) })

@@ -85,7 +85,7 @@ func Serve(ctx context.Context, flags ...string) (*Node, error) {
 		if n.ID, n.HTTP, n.Nacos = a.Node, "http://"+a.HTTP, a.Nacos; a.NATS != "" {
 			n.NATS = "nats://" + a.NATS
 		}
-		if n.Client, err = httpapi.NewClient(n.HTTP); err == nil {
+		if n.Client, err = httpapi.NewClient(n.HTTP, httpapi.Access{}); err == nil {
 			return n, nil
 		}
 	case <-n.exited:
