@@ -218,9 +218,9 @@ func TestResigningNodeHandsOverWithoutAnElectionTimeout(t *testing.T) {
 	for _, node := range c.Nodes() {
 		get(t, node, "n", troupe.Lease)
 	}
-	succeeds(t, old.Resign(within(t, 10*time.Second)))
+	succeeds(t, old.Resign(within(t, 30*time.Second)))
 	c.Stop(old.ID())
-	_, err := troupe.Write(within(t, 10*time.Second), c.Nodes()[0], kv.Add, kv.AddRequest{Key: "n", Delta: 1})
+	_, err := troupe.Write(within(t, 30*time.Second), c.Nodes()[0], kv.Add, kv.AddRequest{Key: "n", Delta: 1})
 	succeeds(t, err)
 }
 

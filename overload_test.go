@@ -245,9 +245,9 @@ func TestSlowFollowerHoldsUpNoOne(t *testing.T) {
 	noElection()
 }
 
-// What a follower has acknowledged and not applied, it holds in memory.
+// What a follower has acknowledged and not applied, it holds in memory. This runs
+// alone: under the race detector, its megabytes would hold up other tests' heartbeats.
 func TestSlowFollowersSlowTheGroupAndCostNoElection(t *testing.T) {
-	t.Parallel()
 	for name, test := range map[string]struct{ size, most int }{"small writes": {1, 200}, "large writes": {512 << 10, 40}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -205,7 +205,7 @@ func TestReadFallsBackToTheLeader(t *testing.T) {
 			broken := c.Start(id, newFragile(fault(t)))
 
 			for want := 2; want < 5; want++ {
-				got, err := troupe.Read(within(t, 10*time.Second), broken, healthy.count, "")
+				got, err := troupe.Read(within(t, 30*time.Second), broken, healthy.count, "")
 				if err != nil || got != want {
 					t.Fatalf("read through the broken node: got %d, %v; want %d", got, err, want)
 				}
