@@ -74,7 +74,7 @@ func (c traced) child(parent trace.SpanContext, name string, node *troupe.Node, 
 				return nil
 			}
 		}
-		return fmt.Errorf("no span %q with the error %q in %v", name, code, c.names())
+		return fmt.Errorf("no span %q with the error %q in %v", name, string(code), c.names())
 	})
 	equal(c.t, "the trace of "+name, found.SpanContext().TraceID(), parent.TraceID())
 	equal(c.t, "the node of "+name, attributeOf(found, "troupe.node"), node.ID())

@@ -44,12 +44,18 @@ type serveCommand struct {
 	AuditInterval    time.Duration `group:"Tuning" placeholder:"DURATION" default:"${audit_interval}" help:"The time between comparisons of a group's replicas. Default: ${default}"`
 	LooseReadiness   bool          `group:"Tuning" help:"Be ready once open, with or without leaders."`
 
-	Log logFlags `group:"Log" embed:""`
+	Log    logFlags   `group:"Log" embed:""`
+	Traces traceFlags `group:"Traces" embed:""`
 }
 
 func (c *serveCommand) Run(ctx context.Context, p Program) error {
 	logger := c.Log.logger(p.Stderr)
-	s := &service{logger: logger}
+	tracer, flush, err := c.Traces.provider(ctx, logger)
+	if err != nil {
+		return processors.AsError(err, processors.Invalid)
+	}
+	defer flush()
+	s := &service{logger: logger, tracer: tracer}
 	if err := s.start(ctx, c, p); err != nil {
 		_ = s.stop() // The failure to start says more.
 		if errors.Is(err, context.Cause(ctx)) {

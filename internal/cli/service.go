@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/troupe/troupe"
 	"github.com/troupe/troupe/bridge"
 	"github.com/troupe/troupe/bridge/embedded"
@@ -33,6 +35,7 @@ const (
 // service is a node with its ways in. A part is nil until it has started.
 type service struct {
 	logger *slog.Logger
+	tracer trace.TracerProvider
 	node   *troupe.Node
 	nats   *embedded.Server
 	bridge *bridge.Bridge
@@ -75,7 +78,9 @@ func (s *service) start(ctx context.Context, c *serveCommand, p Program) (err er
 	}
 
 	definitions := hosted(c, p)
-	if s.node, err = troupe.Open(ctx, c.nodeConfig(s.logger), definitions...); err != nil {
+	settings := c.nodeConfig(s.logger)
+	settings.Tracer = s.tracer
+	if s.node, err = troupe.Open(ctx, settings, definitions...); err != nil {
 		return err
 	}
 	if len(lacking(definitions, naming.Definitions)) == 0 {
