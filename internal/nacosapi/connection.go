@@ -26,6 +26,7 @@ var errEnded = &failure{http.StatusServiceUnavailable, codeServer, "the connecti
 // to lasts as long as its one stream.
 type connection struct {
 	api    *api
+	socket *socket
 	id     string
 	caller string
 	clock  *refClock
@@ -44,8 +45,8 @@ type connection struct {
 	pushes  int
 }
 
-func (a *api) newConnection(caller string) *connection {
-	return &connection{api: a, id: rand.Text(), caller: caller, clock: newRefClock(time.Now), ready: make(chan struct{})}
+func (a *api) newConnection(s *socket) *connection {
+	return &connection{api: a, socket: s, id: rand.Text(), caller: hostOf(s.RemoteAddr().String()), clock: newRefClock(time.Now), ready: make(chan struct{})}
 }
 
 // serve returns why the stream has ended.
@@ -66,6 +67,8 @@ func (c *connection) serve(stream grpc.ServerStream) error {
 	go c.pushServicesAgain(life)
 	select {
 	case <-life.Done():
+	case <-c.socket.welcome.Done():
+		end(context.Cause(c.socket.welcome))
 	case <-c.session.Done():
 		end(c.session.Err()) // The client registers again when it has connected again.
 	}
@@ -109,7 +112,7 @@ func push[T any](c *connection, kind string, fields T) {
 	c.sending.Lock()
 	defer c.sending.Unlock()
 	if c.pushes++; c.life.Err() == nil {
-		_ = c.stream.SendMsg(&payload{kind, marshal(request[T]{strconv.Itoa(c.pushes), fields})}) // A failure ends the stream.
+		_ = c.stream.SendMsg(&payload{kind: kind, body: marshal(request[T]{strconv.Itoa(c.pushes), fields})}) // A failure ends the stream.
 	}
 }
 

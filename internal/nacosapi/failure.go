@@ -10,6 +10,7 @@ import (
 
 // The codes of the v2 HTTP API.
 const (
+	codeDenied        = 10001
 	codeInvalid       = 20002
 	codeNotFound      = 20004
 	codeConflict      = 20005
@@ -37,11 +38,13 @@ func (f *failure) transient() bool {
 // NotFound speaks of a group, and must not become 404: a client would take that
 // for the word that its config is deleted.
 var failures = map[processors.Code]failure{
-	processors.Rejected:   {status: http.StatusConflict, code: codeConflict},
-	processors.Invalid:    {status: http.StatusBadRequest, code: codeInvalid},
-	processors.TooLarge:   {status: http.StatusRequestEntityTooLarge, code: codeInvalid},
-	processors.Overloaded: {status: http.StatusTooManyRequests, code: codeServer},
-	processors.Unknown:    {status: http.StatusGatewayTimeout, code: codeServer},
+	processors.Rejected:     {status: http.StatusConflict, code: codeConflict},
+	processors.Invalid:      {status: http.StatusBadRequest, code: codeInvalid},
+	processors.TooLarge:     {status: http.StatusRequestEntityTooLarge, code: codeInvalid},
+	processors.Unauthorized: {status: http.StatusForbidden, code: codeDenied}, // Nacos has no 401.
+	processors.Forbidden:    {status: http.StatusForbidden, code: codeDenied},
+	processors.Overloaded:   {status: http.StatusTooManyRequests, code: codeServer},
+	processors.Unknown:      {status: http.StatusGatewayTimeout, code: codeServer},
 }
 
 func failureOf(err error) *failure {

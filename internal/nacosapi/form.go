@@ -15,6 +15,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/troupe/troupe/internal/httpapi"
 	"github.com/troupe/troupe/processors"
 )
 
@@ -24,7 +25,7 @@ const maxRequest = 8 << 20
 
 // bystanders are parameters that clients add to any request: credentials, and
 // words about themselves.
-var bystanders = []string{"accessToken", "username", "password", "signature", "ak", "data", "app", "encoding"}
+var bystanders = []string{tokenName, "username", "password", "signature", "ak", "data", "app", "encoding"}
 
 // form is a request's parameters. Each is struck off as it is read, so that end
 // can refuse those that no one has read. An empty parameter is an absent one.
@@ -33,31 +34,47 @@ type form struct {
 	v2     bool
 	caller string // an IP address
 	header http.Header
+	pass   pass
 	unread map[string]string
 	body   []byte // unless it held parameters, or has been read
 	err    error
 }
 
-// readForm does not use ParseForm, which ignores the body of a DELETE.
+// readForm reads the parameters, which may hold the token. It does not use
+// ParseForm, which ignores the body of a DELETE.
 func readForm(w http.ResponseWriter, r *http.Request) *form {
 	f := &form{v2: strings.HasPrefix(r.URL.Path, "/nacos/v2/"), caller: hostOf(r.RemoteAddr), header: r.Header, unread: map[string]string{}}
-	f.add(r.URL.RawQuery)
-	limit := int64(maxRequest)
-	if f.has("import") {
-		limit += maxZip
+	if f.add(r.URL.RawQuery); f.encoded() {
+		f.add(string(f.read(w, r, maxRequest)))
 	}
+	f.pass = readPass(f, httpapi.Token(r))
+	return f
+}
+
+// readDocument reads any other body, which is not worth doing for a stranger.
+func (f *form) readDocument(w http.ResponseWriter, r *http.Request) {
+	switch {
+	case f.encoded():
+	case f.has("import"):
+		f.body = f.read(w, r, maxRequest+maxZip)
+	default:
+		f.body = f.read(w, r, maxRequest)
+	}
+}
+
+func (f *form) encoded() bool {
+	kind, _, _ := mime.ParseMediaType(f.header.Get("Content-Type"))
+	return kind == "application/x-www-form-urlencoded"
+}
+
+func (f *form) read(w http.ResponseWriter, r *http.Request, limit int64) []byte {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		f.fail(processors.TooLarge.Errorf("the body has over %d bytes", limit))
 	} else if err != nil {
 		f.fail(processors.Invalid.Errorf("read the body: %v", err))
 	}
-	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind == "application/x-www-form-urlencoded" {
-		f.add(string(body))
-	} else {
-		f.body = body
-	}
-	return f
+	return body
 }
 
 func hostOf(address string) string { return (&url.URL{Host: address}).Hostname() }

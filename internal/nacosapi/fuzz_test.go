@@ -9,7 +9,7 @@ import (
 )
 
 func FuzzPayload(f *testing.F) {
-	f.Add(payload{"HealthCheckRequest", []byte("{}")}.encode())
+	f.Add(payload{"HealthCheckRequest", []byte("{}"), "token"}.encode())
 	f.Add([]byte("\x12\x0b\x1a\x01T\x3a\x06\x0a\x01k\x12\x01v\x08\x01\x1a\x04\x12\x02{}"))
 	f.Fuzz(func(t *testing.T, data []byte) { fuzztest.RoundTrip(t, data, decodePayload, payload.encode) })
 }
@@ -41,6 +41,7 @@ func FuzzForm(f *testing.F) {
 			r.URL.RawQuery = query + "&stranger=1"
 			r.Header.Set("Content-Type", "multipart/form-data; boundary=b")
 			given := readForm(httptest.NewRecorder(), r)
+			given.readDocument(httptest.NewRecorder(), r)
 			if read(given); given.end() == nil {
 				t.Error("an unknown parameter is accepted")
 			}

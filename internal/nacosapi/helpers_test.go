@@ -2,6 +2,7 @@ package nacosapi
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/troupe/troupe"
@@ -57,16 +59,19 @@ type site struct {
 	node   *troupe.Node
 	server *Server
 	ports  Ports
+	tls    *tls.Config
 }
 
-func serve(t *testing.T, node *troupe.Node) site {
+func serve(t *testing.T, node *troupe.Node) site { return serveWithin(t, node, defaultLimits) }
+
+func serveWithin(t *testing.T, node *troupe.Node, l limits) site {
 	t.Helper()
 	d, err := discovery.Start(node, discovery.Config{})
 	check(t, err)
 	t.Cleanup(d.Close)
 	ports, err := Listen("127.0.0.1:0", false)
 	check(t, err)
-	s := site{t, node, Start(node, d, ports), ports}
+	s := site{t: t, node: node, server: start(node, d, ports, l), ports: ports}
 	t.Cleanup(func() { _ = s.server.Close() })
 	return s
 }
@@ -98,8 +103,10 @@ func (s site) do(request, body string, headers ...string) answer {
 		name, value, _ := strings.Cut(header, ": ")
 		r.Header.Set(name, value)
 	}
-	r.Host = r.Header.Get("Host")
-	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(r)
+	if r.Host = r.Header.Get("Host"); s.tls != nil {
+		r.URL.Scheme = "https"
+	}
+	response, err := (&http.Transport{DisableKeepAlives: true, TLSClientConfig: s.tls}).RoundTrip(r)
 	if err != nil {
 		a.kind = err.Error()
 		return a
@@ -150,11 +157,16 @@ type client struct {
 	conn   *grpc.ClientConn
 	pushes chan payload // closed when the stream ends
 	ending error
+	token  string
 }
 
 func (s site) dial() *client {
 	s.t.Helper()
-	conn, err := grpc.NewClient("passthrough:///"+s.ports.GRPC.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials()),
+	transport := insecure.NewCredentials()
+	if s.tls != nil {
+		transport = credentials.NewTLS(s.tls)
+	}
+	conn, err := grpc.NewClient("passthrough:///"+s.ports.GRPC.Addr().String(), grpc.WithTransportCredentials(transport),
 		grpc.WithNoProxy(), grpc.WithDefaultCallOptions(grpc.ForceCodec(payloadCodec{})))
 	check(s.t, err)
 	s.t.Cleanup(func() { _ = conn.Close() })
@@ -167,7 +179,7 @@ func (s site) connect() *client {
 	c.call("ServerCheckRequest", "{}").has("ServerCheckResponse", `"connectionId":"`)
 	stream, err := c.conn.NewStream(s.t.Context(), &grpc.StreamDesc{ServerStreams: true, ClientStreams: true}, "/BiRequestStream/requestBiStream")
 	check(s.t, err)
-	check(s.t, stream.SendMsg(&payload{"ConnectionSetupRequest", []byte("{}")}))
+	check(s.t, stream.SendMsg(&payload{kind: "ConnectionSetupRequest", body: []byte("{}")}))
 	var receiving sync.WaitGroup
 	receiving.Go(func() {
 		defer close(c.pushes)
@@ -182,12 +194,16 @@ func (s site) connect() *client {
 	return c
 }
 
-func (c *client) call(kind, body string) answer {
-	c.t.Helper()
+func (c *client) invoke(kind, body string, reply *payload) error {
 	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
 	defer cancel()
+	return c.conn.Invoke(ctx, "/Request/request", &payload{kind, []byte(body), c.token}, reply)
+}
+
+func (c *client) call(kind, body string) answer {
+	c.t.Helper()
 	var reply payload
-	check(c.t, c.conn.Invoke(ctx, "/Request/request", &payload{kind, []byte(body)}, &reply))
+	check(c.t, c.invoke(kind, body, &reply))
 	return answer{t: c.t, request: kind + " " + body, kind: reply.kind, body: string(reply.body)}
 }
 

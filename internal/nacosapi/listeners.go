@@ -15,9 +15,8 @@ import (
 )
 
 const (
-	// The most configs that one connection or long poll listens to, and all of them together.
-	maxListened       = 10_000
-	maxListenedOnNode = 500_000
+	// maxListened is the most configs that one connection or long poll listens to.
+	maxListened = 10_000
 
 	// keysPerRead fit in a payload, even with the longest names.
 	keysPerRead = 400
@@ -39,7 +38,8 @@ type holding struct {
 // a change is either in that read or still to come from the watch, however far
 // this node lags. The watch only casts doubt, which a new comparison settles.
 type listeners struct {
-	node *troupe.Node
+	node  *troupe.Node
+	limit int // on count
 
 	mu    sync.Mutex
 	byKey map[string]map[enrolment]struct{} // by config.WatchKey
@@ -59,8 +59,8 @@ type listener struct {
 	doubts  map[configName]time.Time
 }
 
-func newListeners(node *troupe.Node) *listeners {
-	return &listeners{node: node, byKey: map[string]map[enrolment]struct{}{}}
+func newListeners(node *troupe.Node, limit int) *listeners {
+	return &listeners{node: node, limit: limit, byKey: map[string]map[enrolment]struct{}{}}
 }
 
 // follow runs until ctx ends. Whatever ends a watch, such as processors.ErrCompacted,
@@ -127,8 +127,8 @@ func (l *listener) enrol(holdings []holding) error {
 		case enrolled:
 		case len(l.held) >= maxListened:
 			return processors.TooLarge.Errorf("a client may listen to %d configs", maxListened)
-		case ls.count >= maxListenedOnNode:
-			return processors.Overloaded.Errorf("this node's clients already listen to %d configs", maxListenedOnNode)
+		case ls.count >= ls.limit:
+			return processors.Overloaded.Errorf("this node's clients already listen to %d configs", ls.limit)
 		default:
 			key := config.WatchKey(h.key())
 			if ls.byKey[key] == nil {

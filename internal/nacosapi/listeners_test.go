@@ -79,7 +79,7 @@ func TestANewWatchChecksEverything(t *testing.T) {
 	s := soleSite(t)
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
-	ls, a, b := newListeners(s.node), configName{DataID: "a", Group: "g"}, configName{DataID: "b", Group: "g"}
+	ls, a, b := newListeners(s.node, maxListened), configName{DataID: "a", Group: "g"}, configName{DataID: "b", Group: "g"}
 	l := ls.open()
 	if changed, err := l.listen(ctx, []holding{{a, ""}, {b, ""}}); changed != nil || err != nil {
 		t.Fatal(changed, err)

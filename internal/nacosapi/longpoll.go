@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"github.com/troupe/troupe/processors"
+	"github.com/troupe/troupe/security"
 )
 
 const (
-	maxLongPolls = 10_000
-	maxPollWait  = 2 * time.Minute
+	maxPollWait = 2 * time.Minute
 	// pollMargin lets the answer arrive before the client gives up.
 	pollMargin = 500 * time.Millisecond
 
@@ -21,9 +21,11 @@ const (
 type longPoll struct {
 	holdings []holding
 	wait     time.Duration
+	token    string
 }
 
 func readLongPoll(f *form) (p longPoll) {
+	p.token = f.pass.token
 	var err error
 	if p.holdings, err = parseHoldings(f.required("Listening-Configs")); err != nil {
 		f.fail(err)
@@ -55,16 +57,21 @@ func parseHoldings(text string) (holdings []holding, err error) {
 // the server ends first.
 func (a *api) longPoll(ctx context.Context, p longPoll) (string, error) {
 	defer a.longPolls.Add(-1)
-	if a.longPolls.Add(1) > maxLongPolls {
-		return "", processors.Overloaded.Errorf("%d long polls are already waiting on this node", maxLongPolls)
+	if a.longPolls.Add(1) > a.limits.longPolls {
+		return "", processors.Overloaded.Errorf("%d long polls are already waiting on this node", a.limits.longPolls)
 	}
-	waiting, cancel := a.untilStopping(ctx, p.wait)
+	authorized, release := a.node.Credentials().WhileAuthorized(ctx, p.token, security.Read)
+	defer release()
+	waiting, cancel := a.untilStopping(authorized, p.wait)
 	defer cancel()
 	l := a.listeners.open()
 	defer l.close()
 	changed, err := l.listen(ctx, p.holdings)
 	if err == nil && changed == nil {
 		changed = l.next(waiting)
+	}
+	if _, err := a.authorize(pass{token: p.token}, security.Read); err != nil {
+		return "", err
 	}
 	var lines strings.Builder
 	for _, name := range changed {

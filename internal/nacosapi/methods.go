@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/troupe/troupe/processors"
+	"github.com/troupe/troupe/security"
 )
 
 // The error codes of gRPC that are not HTTP statuses.
@@ -22,23 +23,24 @@ const (
 const errorResponse = "ErrorResponse"
 
 // method answers one type of gRPC request.
-type method func(c *connection, ctx context.Context, body []byte) payload
+type method func(c *connection, ctx context.Context, p payload) payload
 
 var methods = map[string]method{
-	"ServerCheckRequest": call("ServerCheckResponse", (*connection).checkServer),
-	"HealthCheckRequest": call("HealthCheckResponse", (*connection).checkHealth),
+	// Clients send no token with these two.
+	"ServerCheckRequest": call("ServerCheckResponse", anyone, (*connection).checkServer),
+	"HealthCheckRequest": call("HealthCheckResponse", anyone, (*connection).checkHealth),
 
-	"ConfigQueryRequest":       call("ConfigQueryResponse", connected((*connection).queryConfig)),
-	"ConfigPublishRequest":     call("ConfigPublishResponse", connected((*connection).publishConfig)),
-	"ConfigRemoveRequest":      call("ConfigRemoveResponse", connected((*connection).removeConfig)),
-	"ConfigBatchListenRequest": call("ConfigChangeBatchListenResponse", connected((*connection).listenToConfigs)),
+	"ConfigQueryRequest":       call("ConfigQueryResponse", security.Read, connected((*connection).queryConfig)),
+	"ConfigPublishRequest":     call("ConfigPublishResponse", security.Write, connected((*connection).publishConfig)),
+	"ConfigRemoveRequest":      call("ConfigRemoveResponse", security.Write, connected((*connection).removeConfig)),
+	"ConfigBatchListenRequest": call("ConfigChangeBatchListenResponse", security.Read, connected((*connection).listenToConfigs)),
 
-	"InstanceRequest":           call("InstanceResponse", connected((*connection).changeInstance)),
-	"PersistentInstanceRequest": call("InstanceResponse", connected((*connection).changePersistentInstance)),
-	"BatchInstanceRequest":      call("BatchInstanceResponse", connected((*connection).registerBatch)),
-	"ServiceQueryRequest":       call("QueryServiceResponse", connected((*connection).queryService)),
-	"ServiceListRequest":        call("ServiceListResponse", connected((*connection).listServices)),
-	"SubscribeServiceRequest":   call("SubscribeServiceResponse", connected((*connection).subscribe)),
+	"InstanceRequest":           call("InstanceResponse", security.Write, connected((*connection).changeInstance)),
+	"PersistentInstanceRequest": call("InstanceResponse", security.Write, connected((*connection).changePersistentInstance)),
+	"BatchInstanceRequest":      call("BatchInstanceResponse", security.Write, connected((*connection).registerBatch)),
+	"ServiceQueryRequest":       call("QueryServiceResponse", security.Read, connected((*connection).queryService)),
+	"ServiceListRequest":        call("ServiceListResponse", security.Read, connected((*connection).listServices)),
+	"SubscribeServiceRequest":   call("SubscribeServiceResponse", security.Read, connected((*connection).subscribe)),
 }
 
 // examined are the responses in which the Go client looks for an error, and
@@ -68,22 +70,25 @@ func (c *connection) answer(ctx context.Context, p payload) payload {
 	if !known {
 		return failed(errorResponse, "", errorNoHandler, fmt.Sprintf("requests of type %.80q are not supported", p.kind))
 	}
-	return serve(c, ctx, p.body)
+	return serve(c, ctx, p)
 }
 
 type action[In, Out any] = func(*connection, context.Context, In) (Out, error)
 
-func call[In, Out any](kind string, perform action[In, Out]) method {
-	return func(c *connection, ctx context.Context, body []byte) payload {
+func call[In, Out any](kind string, need security.Role, perform action[In, Out]) method {
+	return func(c *connection, ctx context.Context, p payload) payload {
+		if err := c.socket.authorize(p.token, need); err != nil {
+			return refusal(kind, "", err)
+		}
 		var r request[In]
-		if err := json.Unmarshal(body, &r); err != nil {
+		if err := json.Unmarshal(p.body, &r); err != nil {
 			return refusal(kind, r.ID, processors.Invalid.Errorf("the request is malformed: %v", err))
 		}
 		out, err := perform(c, ctx, r.Fields)
 		if err != nil {
 			return refusal(kind, r.ID, err)
 		}
-		return payload{kind, marshal(response[Out]{ResultCode: http.StatusOK, Success: true, RequestID: r.ID, Fields: out})}
+		return payload{kind: kind, body: marshal(response[Out]{ResultCode: http.StatusOK, Success: true, RequestID: r.ID, Fields: out})}
 	}
 }
 
@@ -107,7 +112,7 @@ func refusal(kind, requestID string, err error) payload {
 		code = errorNoConfig
 	case errors.Is(err, errEnded):
 		kind, code = errorResponse, errorUnregistered
-	case kind == "ConfigQueryResponse" && code == http.StatusNotImplemented: // Or the client would use its old copy.
+	case kind == "ConfigQueryResponse" && (code == http.StatusNotImplemented || code == http.StatusForbidden): // Or the client would use its old copy.
 	case f.transient() || !slices.Contains(examined, kind):
 		kind = errorResponse
 	}
@@ -115,5 +120,5 @@ func refusal(kind, requestID string, err error) payload {
 }
 
 func failed(kind, requestID string, code int, message string) payload {
-	return payload{kind, marshal(response[nothing]{ResultCode: http.StatusInternalServerError, ErrorCode: code, Message: message, RequestID: requestID})}
+	return payload{kind: kind, body: marshal(response[nothing]{ResultCode: http.StatusInternalServerError, ErrorCode: code, Message: message, RequestID: requestID})}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/troupe/troupe"
 	"github.com/troupe/troupe/processors"
 	"github.com/troupe/troupe/processors/naming"
+	"github.com/troupe/troupe/security"
 )
 
 func readNothing(*form) nothing { return nothing{} }
@@ -71,6 +72,14 @@ func (a *api) status(context.Context, nothing) (serverStatus, error) {
 	return serverStatus{status}, nil
 }
 
-func (a *api) readiness(context.Context, nothing) (string, error) { return "OK", a.node.Ready() }
+func readOwnPass(f *form) pass { return f.pass }
+
+func (a *api) readiness(_ context.Context, p pass) (string, error) {
+	err := a.node.Ready()
+	if _, refused := a.authorize(p, security.Read); err != nil && refused != nil {
+		err = processors.Unavailable.Errorf("the node is not ready; ask with a token to learn why")
+	}
+	return "OK", err
+}
 
 func liveness(context.Context, nothing) (string, error) { return "OK", nil }

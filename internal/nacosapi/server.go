@@ -30,6 +30,21 @@ type Server struct {
 	running sync.WaitGroup
 }
 
+// limits are those on a whole node, and on waiting. Tests lower them.
+type limits struct {
+	connections, longPolls int64
+	listened               int
+	// tokenWait ends a gRPC connection that has shown no token, and idle one that has no stream and makes no call.
+	tokenWait, idle time.Duration
+	// A client that is silent for ping, and for as long after it is sent one, is gone.
+	ping time.Duration
+}
+
+var defaultLimits = limits{
+	connections: 20_000, longPolls: 10_000, listened: 500_000,
+	tokenWait: 30 * time.Second, idle: time.Minute, ping: 10 * time.Second,
+}
+
 // api is what the two protocols share.
 type api struct {
 	node      *troupe.Node
@@ -37,14 +52,20 @@ type api struct {
 	listeners *listeners
 	contact   *contact
 	stopping  context.Context
+	limits    limits
 
 	connections, longPolls atomic.Int64
 }
 
 // Start serves on ports, which it takes over. The node must host config and naming.
+// If it has credentials, both ports take only TLS and tokens.
 func Start(node *troupe.Node, d *discovery.Discovery, ports Ports) *Server {
+	return start(node, d, ports, defaultLimits)
+}
+
+func start(node *troupe.Node, d *discovery.Discovery, ports Ports, l limits) *Server {
 	stopping, stop := context.WithCancelCause(context.Background())
-	a := &api{node: node, discovery: d, listeners: newListeners(node), contact: newContact(stopping, node), stopping: stopping}
+	a := &api{node: node, discovery: d, listeners: newListeners(node, l.listened), contact: newContact(stopping, node), stopping: stopping, limits: l}
 	s := &Server{
 		http: httpapi.Guarded(ports.HTTP, node.Credentials(), node.Logger(), func(context.Context) http.Handler { return a.routes() }),
 		api:  a, grpc: a.grpcServer(), stop: stop, failed: make(chan error, 2),
@@ -52,7 +73,7 @@ func Start(node *troupe.Node, d *discovery.Discovery, ports Ports) *Server {
 	s.running.Go(func() { s.api.listeners.follow(stopping) })
 	s.running.Go(s.api.contact.watch)
 	s.running.Go(func() {
-		if err := s.grpc.Serve(ports.GRPC); err != nil && stopping.Err() == nil {
+		if err := s.grpc.Serve(door{ports.GRPC, a}); err != nil && stopping.Err() == nil {
 			s.failed <- err
 		}
 	})
