@@ -94,7 +94,9 @@ func (w *traffic) finish() {
 
 func sum(t *testing.T, node *local.Node) int64 {
 	t.Helper()
-	item, err := kv.Get.Decode([]byte(call(t, node, "read", "kv", "get", `{"key":"sum"}`)))
+	data, err := node.Client.Read(patiently(t), &actors.Read{Group: "kv", Op: "get", Data: []byte(`{"key":"sum"}`)})
+	check(t, err)
+	item, err := kv.Get.Decode(data)
 	check(t, err)
 	n, err := strconv.ParseInt(string(item.Value), 10, 64)
 	check(t, err)
