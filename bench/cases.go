@@ -17,7 +17,7 @@ func targetTrials() []trial {
 		readAfterWriteTrial(), followerWriteTrial(), routerTrial(256), routerTrial(2048),
 		processesTrial(), slowLinkTrial(), failoverTrial(), idleTrial(), soakTrial(), hotEntityTrial(),
 		coldEntitiesTrial(), crowdTrial(), wakeTrial(), watchTrial(),
-	}, registryTrials())
+	}, registryTrials(), tlsTrials())
 }
 
 // coreTrials are those of -quick. etcd and JetStream have one group only, and

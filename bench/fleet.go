@@ -38,8 +38,8 @@ func (launch launcher) enter(system, name string, do func(fleet) (sample, error)
 }
 
 var (
-	troupeOverNATS = troupeFleet(func(node *local.Node) (client, error) { return byNATS(node.NATS) })
-	troupeOverHTTP = troupeFleet(func(node *local.Node) (client, error) { return byHTTP(node.HTTP), nil })
+	troupeOverNATS = troupeFleet(func(node *local.Node) (client, error) { return byNATS(node.NATS, access{}) })
+	troupeOverHTTP = troupeFleet(func(node *local.Node) (client, error) { return byHTTP(node.HTTP, access{}), nil })
 	etcdOverGRPC   = launcher(etcdFleet)
 )
 

@@ -45,11 +45,12 @@ func (r result) targetRow(t target) []string {
 	}
 	theirs, haveTheirs := r.lookUp(t.theirs)
 	relation, met := t.judge(ours / theirs)
+	bounded := t.bound != unbounded
 	return []string{
 		t.about, ifMeasured(haveOurs, t.ours.metric.format(ours)),
 		against, ifMeasured(haveTheirs, t.theirs.metric.format(theirs)),
 		ifMeasured(haveOurs && haveTheirs, fmt.Sprintf("%.2f×", ours/theirs)),
-		fmt.Sprintf("%s %g×", relation, t.bound), ifMeasured(haveOurs && haveTheirs, verdict(met)),
+		ifMeasured(bounded, fmt.Sprintf("%s %g×", relation, t.bound)), ifMeasured(bounded && haveOurs && haveTheirs, verdict(met)),
 	}
 }
 

@@ -9,6 +9,9 @@ type target struct {
 	bound float64
 }
 
+// unbounded is the bound of a rate that is only reported.
+const unbounded = -1
+
 // figure is an entrant's median, at the setting that is best by rankedBy.
 type figure struct {
 	entrant          string

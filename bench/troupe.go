@@ -4,8 +4,12 @@ import (
 	"context"
 	"log/slog"
 	"path/filepath"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/troupe/troupe"
+	"github.com/troupe/troupe/metrics"
 	"github.com/troupe/troupe/processors"
 )
 
@@ -21,19 +25,40 @@ type troupeNodes struct {
 func startTroupe(dir string, l load) (cluster, error) {
 	s := defineTable(l.groups, newTable)
 	t, err := foundTroupe(dir, s.definition, troupe.Config{})
+	if err == nil {
+		err = t.scrapeEverySecond()
+	}
 	return t.cluster(s.typed), err
+}
+
+// scrapeEverySecond is far more often than Prometheus would, so that a scrape falls in every run.
+func (t *troupeNodes) scrapeEverySecond() error {
+	registry := prometheus.NewRegistry()
+	go func() {
+		for range time.Tick(time.Second) {
+			_, _ = registry.Gather() // Only its cost matters.
+		}
+	}()
+	return together(replicas, func(node int) error {
+		_, err := metrics.Register(registry, t.nodes[node])
+		return err
+	})
 }
 
 // foundTroupe starts three nodes with the settings in base, and places their leaders.
 func foundTroupe(dir string, definition processors.Definition, base troupe.Config) (*troupeNodes, error) {
 	t, err := planTroupe(dir, definition, base)
 	if err == nil {
-		err = together(replicas, t.open)
-	}
-	if err == nil {
-		err = t.placeLeaders()
+		err = t.found()
 	}
 	return t, err
+}
+
+func (t *troupeNodes) found() error {
+	if err := together(replicas, t.open); err != nil {
+		return err
+	}
+	return t.placeLeaders()
 }
 
 func planTroupe(dir string, definition processors.Definition, base troupe.Config) (*troupeNodes, error) {

@@ -22,16 +22,21 @@ import (
 type way struct {
 	name    string
 	node    int
-	connect func(*troupe.Node) (client, error)
+	connect func(*troupe.Node, access) (client, error)
+	secured bool
 }
 
-var everyWay = []way{
-	{"Go", 0, func(node *troupe.Node) (client, error) { return kvSchema.typed(node), nil }},
-	{"Go, on a follower", 1, func(node *troupe.Node) (client, error) { return kvSchema.typed(node), nil }},
-	{"actor message", 0, func(node *troupe.Node) (client, error) { return kvSchema.byFuture(node, "kv"), nil }},
-	{"NATS", 0, serveNATS},
-	{"HTTP", 0, serveHTTP},
-}
+var (
+	byGo     = way{name: "Go", connect: func(node *troupe.Node, _ access) (client, error) { return kvSchema.typed(node), nil }}
+	overNATS = way{name: "NATS", connect: serveNATS}
+	overHTTP = way{name: "HTTP", connect: serveHTTP}
+
+	everyWay = []way{
+		byGo, {name: "Go, on a follower", node: 1, connect: byGo.connect},
+		{name: "actor message", connect: func(node *troupe.Node, _ access) (client, error) { return kvSchema.byFuture(node, "kv"), nil }},
+		overNATS, overHTTP,
+	}
+)
 
 func wayTrials() (trials []trial) {
 	for _, verb := range []string{"write", "read"} {
@@ -48,11 +53,11 @@ func wayTrials() (trials []trial) {
 
 func (w way) enter(l load, reading bool) entrant {
 	return entrant{system: troupeSystem, name: w.name, run: func(dir string) (sample, error) {
-		t, err := foundTroupe(dir, kvSchema.definition, troupe.Config{})
+		t, a, err := foundKV(dir, w.secured)
 		if err != nil {
 			return sample{}, err
 		}
-		c, err := w.connect(t.nodes[w.node])
+		c, err := w.connect(t.nodes[w.node], a)
 		switch {
 		case err != nil:
 			return sample{}, err
@@ -80,7 +85,7 @@ func (s schema[Ack]) byFuture(node *troupe.Node, group string) client {
 	})
 }
 
-func serveNATS(node *troupe.Node) (client, error) {
+func serveNATS(node *troupe.Node, a access) (client, error) {
 	server, err := embedded.Start(node, embedded.Config{Listen: anyPort, Logger: quiet})
 	if err != nil {
 		return client{}, err
@@ -90,11 +95,13 @@ func serveNATS(node *troupe.Node) (client, error) {
 	if _, err := bridge.Start(node, config); err != nil {
 		return client{}, err
 	}
-	return byNATS(server.URL())
+	return byNATS(server.URL(), a)
 }
 
-func byNATS(url string) (client, error) {
-	connection, err := nats.Connect(url)
+func byNATS(url string, a access) (client, error) {
+	options := nats.GetDefaultOptions()
+	options.Url, options.TLSConfig, options.Token = url, a.tls, a.token
+	connection, err := options.Connect()
 	ask := func(subject string) exchange {
 		return func(_ context.Context, _ int, data []byte) ([]byte, error) {
 			reply, err := connection.Request(subject, data, callTimeout)
@@ -107,21 +114,31 @@ func byNATS(url string) (client, error) {
 	return kvSchema.encoded(ask(bridge.WriteSubject("default", "kv", "put")), ask(bridge.ReadSubject("default", "kv", "get"))), err
 }
 
-func serveHTTP(node *troupe.Node) (client, error) {
+func serveHTTP(node *troupe.Node, a access) (client, error) {
 	listener, err := net.Listen("tcp", anyPort)
 	if err != nil {
 		return client{}, err
 	}
 	httpapi.Start(node, listener, quiet)
-	return byHTTP("http://" + listener.Addr().String()), nil
+	if a.tls != nil {
+		return byHTTP("https://"+listener.Addr().String(), a), nil
+	}
+	return byHTTP("http://"+listener.Addr().String(), a), nil
 }
 
 // byHTTP keeps a connection for each caller.
-func byHTTP(url string) client {
-	web := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 4096}}
+func byHTTP(url string, a access) client {
+	web := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 4096, TLSClientConfig: a.tls}}
 	post := func(url string) exchange {
 		return func(_ context.Context, _ int, data []byte) ([]byte, error) {
-			response, err := web.Post(url, "application/json", bytes.NewReader(data))
+			request, err := http.NewRequest(http.MethodPost, url, bytes.NewReader(data))
+			if err != nil {
+				return nil, err
+			}
+			if a.token != "" {
+				request.Header.Set("Authorization", "Bearer "+a.token)
+			}
+			response, err := web.Do(request)
 			if err != nil {
 				return nil, err
 			}
