@@ -60,17 +60,13 @@ func TestVoucherHoldsOnlyForItsOwnDefinition(t *testing.T) {
 	}
 }
 
-func TestRawJSONThatEncodesAlsoDecodes(t *testing.T) {
+func TestNoVoucherIsGivenForWhatIsNestedTooDeeply(t *testing.T) {
 	handle, operation, _ := echoing[booking](t)
-	encoded := 0
-	for depth := 9998; depth <= 10001; depth++ {
+	for depth, allowed := range map[int]bool{processors.MaxNesting - 1: true, processors.MaxNesting: false} {
 		payload, err := handle.Prepare(booking{Extra: []byte(strings.Repeat("[", depth) + strings.Repeat("]", depth))})
-		if err == nil {
-			encoded++
-			check(t, operation.Check(payload.Data))
+		check(t, err)
+		if err := operation.Check(payload.Data); operation.Trusts(payload) != allowed || (err == nil) != allowed {
+			t.Errorf("a field that is %d deep: trusted %v, checked %v", depth, operation.Trusts(payload), err)
 		}
-	}
-	if encoded != 2 {
-		t.Errorf("%d of the four depths around the limit were encoded", encoded)
 	}
 }

@@ -54,11 +54,15 @@ func TestInstancesEndWithTheirConnection(t *testing.T) {
 
 func TestPushesEndWithASubscriptionAndComeAgainOnceTheClockHasSettled(t *testing.T) {
 	c := soleSite(t).connect()
-	c.call("SubscribeServiceRequest", subscribeTea).has("SubscribeServiceResponse", succeeded)
+	began := refTime(c.call("SubscribeServiceRequest", subscribeTea).has("SubscribeServiceResponse", succeeded))
 	c.call("SubscribeServiceRequest", strings.Replace(subscribeTea, "true", "false", 1)).has("SubscribeServiceResponse", succeeded)
 	c.call("SubscribeServiceRequest", strings.Replace(subscribeTea, "tea", "urn", 1)).has("SubscribeServiceResponse", succeeded)
 	c.register()
-	c.await(servicePush).has(servicePush, `"name":"urn"`)
+	// A subscription may be pushed once as it begins, when neither service has an instance.
+	for hasSettled := false; !hasSettled; {
+		push := c.await(servicePush).has(servicePush, noHosts)
+		hasSettled = refTime(push) > began+maxSkew.Milliseconds()/2 && strings.Contains(push.body, `"name":"urn"`)
+	}
 }
 
 func TestAShutdownLeavesInstancesForTheirOwners(t *testing.T) {

@@ -200,7 +200,6 @@ func TestBadPayloadsAreInvalid(t *testing.T) {
 	for _, c := range []struct{ op, payload, text string }{
 		{"put", `{"key":"k"}`, `field "value" is required`},
 		{"put", `{"value":1}`, `field "key" is required`},
-		{"put", `{"key":"k","value":` + strings.Repeat("[", 9999) + strings.Repeat("]", 9999) + "}", "levels deep"},
 		{"cas", `{"key":"k","version":1}`, `field "value" is required`},
 		{"cas", `{"key":"k","version":null,"value":1}`, `field "version" must not be null`},
 		{"delete", ``, `field "key" is required`},

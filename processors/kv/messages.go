@@ -1,10 +1,8 @@
 package kv
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -141,25 +139,9 @@ func checkKey(key string) error {
 	return nil
 }
 
-// maxDepth leaves room below the JSON library's 10,000 levels, so that a value
-// that could be put can also be wrapped in an answer.
-const maxDepth = 9000
-
 func checkValue(value jsontext.Value) error {
 	if len(value) == 0 {
 		return errors.New(`field "value" is required`)
-	}
-	if bytes.Count(value, []byte("["))+bytes.Count(value, []byte("{")) <= maxDepth {
-		return nil
-	}
-	dec := jsontext.NewDecoder(bytes.NewBuffer(value))
-	for dec.PeekKind() != 0 {
-		if _, err := dec.ReadToken(); err != nil {
-			return err
-		}
-		if dec.StackDepth() > maxDepth {
-			return fmt.Errorf(`field "value" is nested more than %d levels deep`, maxDepth)
-		}
 	}
 	return nil
 }
