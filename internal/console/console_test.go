@@ -17,6 +17,8 @@ func TestFilesAreServedUnderThePolicy(t *testing.T) {
 	}{
 		{http.MethodGet, "/console/", http.StatusOK, "text/html"},
 		{http.MethodHead, "/console/", http.StatusOK, "text/html"},
+		{http.MethodGet, "/console/data/api.js", http.StatusOK, "text/javascript"},
+		{http.MethodGet, "/console/console.css", http.StatusOK, "text/css"},
 		{http.MethodGet, "/console/missing.js", http.StatusNotFound, "text/plain"},
 		{http.MethodGet, "/console/../console.go", http.StatusNotFound, "text/plain"},
 		{http.MethodPost, "/console/", http.StatusMethodNotAllowed, "text/plain"},

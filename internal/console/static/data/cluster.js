@@ -12,7 +12,7 @@ export const worryingLag = 1000;
 // A group has the first of these that fits. The worst come first.
 const conditions = [
   { name: "halted", tone: "bad", fits: (g) => g.replicas.some((r) => r.halt) },
-  { name: "no leader", tone: "bad", fits: (g) => !g.leader },
+  { name: "leaderless", tone: "bad", fits: (g) => !g.leader },
   { name: "degraded", tone: "warn", fits: (g) => g.replicas.some((r) => r.error) },
   { name: "lagging", tone: "warn", fits: (g) => g.replicas.some((r) => r.lag >= worryingLag) },
   { name: "moving", tone: "info", fits: (g) => g.moving },

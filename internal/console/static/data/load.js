@@ -13,6 +13,9 @@ const failures = "troupe_call_failures_total";
 const commands = "troupe_group_commands_total";
 const fsyncs = "troupe_wal_fsync_duration_seconds_bucket";
 
+// The console's own requests read this group, so it is left out of the total.
+const catalogue = "_catalogue";
+
 export const idle = measure([], 1);
 
 // A point is {time, all, groups}, with a measure for each busy group. One with
@@ -38,7 +41,7 @@ function between(before, { time, counters }, pause) {
   const busy = [...Map.groupBy(grown, ({ labels }) => labels.group)].filter(([group, some]) => group && sum(some) > 0);
   return {
     time,
-    all: measure(grown, elapsed / 1000),
+    all: measure(grown.filter(({ labels }) => labels.group !== catalogue), elapsed / 1000),
     groups: new Map(busy.map(([group, some]) => [group, measure(some, elapsed / 1000)])),
   };
 }

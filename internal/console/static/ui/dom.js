@@ -24,25 +24,28 @@ export const html = builders("http://www.w3.org/1999/xhtml");
 export const svg = builders("http://www.w3.org/2000/svg");
 
 // patch gives parent these children, changing only what differs, so that focus,
-// selection and scrolling survive a refresh. It copies no listeners.
+// selection and scrolling survive a refresh. A child with a data-key keeps its
+// element when the order changes. Listeners are not copied.
 export function patch(parent, ...children) {
-  const wanted = nodesOf(children);
-  const present = [...parent.childNodes];
-  for (const extra of present.slice(wanted.length)) extra.remove();
-  wanted.forEach((next, i) => {
-    const old = present[i];
-    if (!old) parent.append(next);
-    else if (old.nodeName !== next.nodeName) old.replaceWith(next);
-    else if (!old.isEqualNode(next)) mend(old, next);
-  });
+  const focused = document.activeElement;
+  const spares = Map.groupBy([...parent.childNodes], identity);
+  const kept = nodesOf(children).map((next) => mend(spares.get(identity(next))?.shift(), next));
+  for (const unused of [...spares.values()].flat()) unused.remove();
+  let place = parent.firstChild;
+  for (const child of kept) {
+    if (child === place) place = place.nextSibling;
+    else parent.insertBefore(child, place);
+  }
+  if (document.activeElement !== focused) focused?.focus({ preventScroll: true });
 }
 
+const identity = (node) => `${node.nodeName} ${node.dataset?.key}`;
+
 function mend(old, next) {
-  if (old instanceof Text) {
-    old.data = next.data;
-    return;
-  }
+  if (!old || old.isEqualNode(next)) return old ?? next;
+  if (old instanceof Text) return Object.assign(old, { data: next.data });
   for (const name of old.getAttributeNames()) if (!next.hasAttribute(name)) old.removeAttribute(name);
   for (const { name, value } of next.attributes) old.setAttribute(name, value);
   patch(old, ...next.childNodes);
+  return old;
 }

@@ -30,4 +30,8 @@ export const table = (label, columns, rows) =>
   html.div({ class: "scroller", tabindex: 0, role: "region", "aria-label": label },
     html.table(html.thead(html.tr(columns.map((column) => html.th({ scope: "col" }, column)))), html.tbody(rows)));
 
-export const row = (head, ...cells) => html.tr(html.th({ scope: "row" }, head), cells.map((cell) => html.td(cell)));
+// A row is known by the text of its head.
+export function row(head, ...cells) {
+  const th = html.th({ scope: "row" }, head);
+  return html.tr({ "data-key": th.textContent }, th, cells.map((cell) => html.td(cell)));
+}

@@ -3,12 +3,13 @@
 import { html, patch, svg } from "./dom.js";
 import { brief, clock } from "./format.js";
 
-const margin = { top: 22, right: 10, bottom: 22, left: 44 };
+const margin = { top: 22, right: 10, bottom: 22, left: 48 };
 const minSpan = 60_000;
 const timeSteps = [10_000, 15_000, 30_000, 60_000, 120_000, 300_000];
 const timeLabelWidth = 80;
 
 // A series is {name, tone, dashed, value}, where value(point) is undefined in a gap.
+// One that never leaves zero is in the legend alone.
 export function plot({ title, unit, height, series }) {
   const legend = html.div({ class: "legend" });
   const canvas = svg.svg({
@@ -45,7 +46,10 @@ export function plot({ title, unit, height, series }) {
         svg.line({ class: "grid", x1: x(time), x2: x(time), y1: bottom, y2: bottom + 4 }),
         x(time) < right - 16 && svg.text({ class: "time", x: x(time), y: height - 4 }, clock(time)),
       ]),
-      series.map((one) => svg.path({ class: `line ${look(one)}`, d: trace(points, one.value, x, y) })),
+      series.filter(({ value }) => points.some(value)).map((one) => [
+        svg.path({ class: `line ${look(one)}`, d: trace(points, one.value, x, y) }),
+        one.value(chosen) !== undefined && svg.circle({ class: `mark ${one.tone}`, r: 2.5, cx: x(chosen.time), cy: y(one.value(chosen)) }),
+      ]),
       pointer !== undefined && chosen && [
         svg.line({ class: "cursor", x1: x(chosen.time), x2: x(chosen.time), y1: margin.top, y2: bottom }),
         svg.text({ class: "level", x: right, y: 10 }, clock(chosen.time)),

@@ -22,7 +22,7 @@ export function timeline(events) {
   const today = day(Date.now());
   return html.ol({ class: "timeline" }, events.map((event) => {
     const [tone, sentence] = kinds.get(event.kind)?.(event) ?? ["plain", event.error];
-    return html.li({ class: tone },
+    return html.li({ class: tone, "data-key": event.line },
       html.time({ datetime: new Date(event.time).toISOString() }, day(event.time) !== today && `${day(event.time)} `, instant(event.time)),
       groupLink(event.group),
       html.code({ class: "kind" }, event.kind),

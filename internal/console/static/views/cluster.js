@@ -60,6 +60,6 @@ function summarize({ nodes, groups }) {
   const reachable = nodes.filter((node) => node.reachable).length;
   return [
     badge(reachable === nodes.length ? "good" : "bad", `${reachable} of ${plural(nodes.length, "node")} reachable`),
-    Array.from(Map.groupBy(groups, ({ condition }) => condition), ([{ name, tone }, same]) => badge(tone, `${plural(same.length, "group")}: ${name}`)),
+    Array.from(Map.groupBy(groups, ({ condition }) => condition), ([{ name, tone }, same]) => badge(tone, `${plural(same.length, "group")} ${name}`)),
   ];
 }

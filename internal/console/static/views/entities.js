@@ -7,6 +7,9 @@ import { address, badge, card, checkbox, empty, facts, failure, field, heading, 
 
 const pageSize = 50;
 
+// Turning a page builds the view anew, and the focus goes back to the link that did it.
+let lastTurn;
+
 const number = (exact) => Number(JSON.stringify(exact));
 
 export function entitiesView({ cluster }, params) {
@@ -55,12 +58,16 @@ async function showEntity(results, params) {
       ["State", html.pre(JSON.stringify(state.value.state, null, 2))],
     ])),
     historyCard(history.value, after, state.value && number(state.value.version), params));
+  if (lastTurn) results.querySelector(`[data-turn="${lastTurn}"]`).focus();
+  lastTurn = undefined;
 }
 
 function historyCard({ records, more }, after, version, params) {
   const last = records.length > 0 ? number(records.at(-1).version) : after;
-  const turn = (label, possible, to) =>
-    html.a({ class: "button", href: possible && address("entities", { ...Object.fromEntries(params), after: Math.max(0, to) }) }, label);
+  const turn = (label, possible, to) => html.a({
+    class: "button", "data-turn": label, click: () => (lastTurn = label),
+    href: possible && address("entities", { ...Object.fromEntries(params), after: Math.max(0, to) }),
+  }, label);
   const pager = [
     records.length > 0 && html.span({ class: "muted" }, `Versions ${after + 1}–${last}`),
     turn("First", after > 0, 0),

@@ -13,11 +13,9 @@ export function loadView({ cluster, load }) {
   const chosen = html.select({ "aria-label": "Group", change: update });
 
   function update() {
-    const group = chosen.value;
     const names = cluster.groups.map((one) => one.group).sort(naturally);
-    patch(chosen, html.option({ value: "" }, "All groups"), names.map((name) => html.option(name)));
-    if (chosen.value !== group) chosen.value = group;
-    for (const one of ofGroups) one.update(group);
+    patch(chosen, html.option({ value: "" }, "All groups"), names.map((name) => html.option({ "data-key": name }, name)));
+    for (const one of ofGroups) one.update(chosen.value);
     ofLog.update();
   }
 
