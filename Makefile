@@ -5,7 +5,7 @@ SHELL := bash
 .SHELLFLAGS := -o pipefail -c
 QUIET := grep --line-buffered -vE '^(=== |    --- PASS)'
 
-.PHONY: build demo test test-postgres compat planted chaos soak fuzz lint bench bench-quick bench-ways clean
+.PHONY: build demo test test-postgres test-console compat planted chaos soak fuzz lint bench bench-quick bench-ways clean
 
 build:
 	go build -o bin/troupe ./cmd/node
@@ -26,9 +26,13 @@ test:
 test-postgres:
 	testdata/with-postgres go test $(RACE) -count 1 -parallel 8 -timeout 5m ./examples/bank
 
+# Each test has three nodes and a Chromium, from PATH.
+test-console:
+	cd compat && go test -count 1 -parallel 2 -timeout 10m ./browser
+
 # The Nacos client has data races of its own, so no race detector.
 compat:
-	cd compat && go test -count 1 -parallel 8 -timeout 10m ./...
+	cd compat && go test -count 1 -parallel 8 -timeout 10m .
 
 planted:
 	testdata/planted/run

@@ -8,12 +8,14 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/troupe/troupe/groups"
+	"github.com/troupe/troupe/internal/wake"
 	"github.com/troupe/troupe/processors"
 )
 
 const (
-	// inspectionsAtOnce is well under the number of requests that a peer takes at once.
-	inspectionsAtOnce = 64
+	// inspectionGap spares the peers a flood. A limit on how many run at once would
+	// too, but without a quorum each of them waits for seconds.
+	inspectionGap = time.Millisecond
 	// namesTimeout is short, since a node knows the groups' names without a quorum.
 	namesTimeout = 100 * time.Millisecond
 )
@@ -32,8 +34,10 @@ func inspect(admin groups.Admin, ctx context.Context, group string) ([]groups.Re
 	}
 	reports := make([][]groups.ReplicaReport, len(all))
 	var asking errgroup.Group
-	asking.SetLimit(inspectionsAtOnce)
 	for i, g := range all {
+		if wake.After(ctx, inspectionGap) != nil {
+			break
+		}
 		asking.Go(func() (err error) {
 			reports[i], err = admin.Inspect(ctx, g.Group)
 			for _, report := range reports[i] {

@@ -2,7 +2,7 @@
 
 import { idle } from "../data/load.js";
 import { html, patch } from "./dom.js";
-import { card, failure } from "./parts.js";
+import { badge, card } from "./parts.js";
 import { plot } from "./plot.js";
 
 const line = (name, tone, read, dashed = false) => ({ name, tone, dashed, value: ({ measure }) => measure && read(measure) });
@@ -31,11 +31,11 @@ export const fsync = { title: "Log fsync", scope: "one log for all groups", unit
 // chart returns a card whose update draws one group's load or, with no group, the node's.
 export function chart(definition, load, height) {
   const { element, draw } = plot({ ...definition, height });
-  const trouble = html.div();
+  const note = html.span({ class: "muted" });
   return {
-    element: card(definition.title, html.span({ class: "muted" }, definition.scope), trouble, element),
+    element: card(definition.title, note, element),
     update(group) {
-      patch(trouble, load.error && failure(load.error));
+      patch(note, load.error ? html.span({ title: load.error.message }, badge("warn", "not updating")) : definition.scope);
       draw(load.points.map(({ time, all, groups }) => ({ time, measure: group && groups ? groups.get(group) ?? idle : all })));
     },
   };
