@@ -58,6 +58,7 @@ func (a api) table() []route {
 		{backupPath, security.Admin, post, nil, a.backup},
 		{"/healthz", anyone, look, nil, health},
 		{readyPath, anyone, look, nil, a.ready},
+		{"/openapi.json", anyone, look, nil, describe},
 		{"/metrics", security.Read, look, nil, metrics(a.node)},
 		{"/debug/pprof/{profile}", security.Admin, stream, []string{"seconds", "debug", "gc"}, a.profile},
 	}...)
