@@ -59,6 +59,10 @@ type commandLine struct {
 	Backup  backupCommand  `cmd:"" help:"Save one consistent cut of a running cluster to a file."`
 	Restore restoreCommand `cmd:"" help:"Make a new cluster's first data directory from a backup."`
 	Recover recoverCommand `cmd:"" help:"Make a stopped node a cluster of one, when quorum is lost for good."`
+
+	Version    versionCommand    `cmd:"" help:"Print the version of Troupe, and what it was built from."`
+	Completion completionCommand `cmd:"" help:"Print a script that makes a shell complete commands and flags."`
+	Complete   completeCommand   `cmd:"" name:"__complete" hidden:"" passthrough:""`
 }
 
 type globals struct {
