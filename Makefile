@@ -79,3 +79,5 @@ bench-ways:
 
 clean:
 	rm -rf bin
+
+include deploy/dist.mk
