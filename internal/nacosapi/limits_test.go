@@ -1,6 +1,7 @@
 package nacosapi
 
 import (
+	"encoding/binary"
 	"fmt"
 	"io"
 	"net"
@@ -15,6 +16,9 @@ import (
 
 	"github.com/troupe/troupe/testenv"
 )
+
+// prefaceAndSettings is how a client of HTTP/2 begins.
+const prefaceAndSettings = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\x00\x00\x00\x04\x00\x00\x00\x00\x00"
 
 func limitedSite(t *testing.T, lower func(*limits)) site {
 	t.Parallel()
@@ -70,7 +74,6 @@ func TestOneConnectionTooManyIsToldSo(t *testing.T) {
 func TestSilentAndIdleConnectionsAreClosed(t *testing.T) {
 	s := limitedSite(t, func(l *limits) { l.ping, l.idle = 2*time.Second, patience })
 	streaming := s.connect()
-	const prefaceAndSettings = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\x00\x00\x00\x04\x00\x00\x00\x00\x00"
 	for _, conn := range []net.Conn{s.openSocket(""), s.openSocket(prefaceAndSettings)} {
 		_, err := io.Copy(io.Discard, conn)
 		check(t, err)
@@ -84,6 +87,17 @@ func TestSilentAndIdleConnectionsAreClosed(t *testing.T) {
 	s.dial().call("ServerCheckRequest", "{}").has("ServerCheckResponse")
 	s.awaitConnections(1)
 	streaming.register()
+}
+
+func TestCallsInFlightAndPingsAreLimited(t *testing.T) {
+	const ping, maxStreamsSetting = "\x00\x00\x08\x06\x00\x00\x00\x00\x00anything", "\x00\x03"
+	frames, err := io.ReadAll(soleSite(t).openSocket(prefaceAndSettings + strings.Repeat(ping, 4)))
+	check(t, err)
+	for _, want := range []string{maxStreamsSetting + string(binary.BigEndian.AppendUint32(nil, maxCallsPerConnection)), "too_many_pings"} {
+		if !strings.Contains(string(frames), want) {
+			t.Errorf("the server's frames lack %q: %q", want, frames)
+		}
+	}
 }
 
 func TestANodeLimitsItsLongPollsAndListeners(t *testing.T) {
