@@ -93,7 +93,18 @@ func OpenAuthority(dir string) (*Authority, error) {
 // Cluster is the name of the authority's cluster.
 func (a *Authority) Cluster() string { return a.certificate.Subject.Organization[0] }
 
+// Expires is when the authority does, and with it all its certificates.
+func (a *Authority) Expires() time.Time { return a.certificate.NotAfter }
+
 var hostName = regexp.MustCompile(`^(\*\.)?[\w-]{1,63}(\.[\w-]{1,63})*$`)
+
+// CheckHost refuses what is neither a host's name nor its IP address.
+func CheckHost(host string) error {
+	if net.ParseIP(host) == nil && !hostName.MatchString(host) {
+		return processors.Invalid.Errorf("%q is neither a host name nor an IP address", host)
+	}
+	return nil
+}
 
 // IssueNode gives a node a new key and certificate, in a directory of its name
 // within the authority's, and returns that. Clients may call the node as
@@ -116,13 +127,13 @@ func (a *Authority) IssueNode(node string, hosts []string, expires time.Time) (d
 		hosts = hostsIn(dir)
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(hosts, []string{"localhost", "127.0.0.1", "::1"})))) {
-		switch ip := net.ParseIP(name); {
-		case ip != nil:
+		if err := CheckHost(name); err != nil {
+			return "", err
+		}
+		if ip := net.ParseIP(name); ip != nil {
 			template.IPAddresses = append(template.IPAddresses, ip)
-		case hostName.MatchString(name):
+		} else {
 			template.DNSNames = append(template.DNSNames, name)
-		default:
-			return "", fmt.Errorf("%q, for node %s, is neither a host name nor an IP address", name, node)
 		}
 	}
 	key := newKey()

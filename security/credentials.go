@@ -56,7 +56,7 @@ func Load(dir string, logger *slog.Logger) (*Credentials, error) {
 	c.roots.init(dir, parseRoots, CAFile)
 	c.own.init(dir, c.parseOwn, CertFile, KeyFile)
 	c.tokenKeys.init(dir, parseTokenKeys, TokenKeysFile)
-	c.revoked.init(dir, parseRevoked, RevokedFile)
+	c.revoked.init(dir, c.parseRevoked, RevokedFile)
 	for _, s := range c.sources() {
 		if _, err := s.reload(); err != nil {
 			return nil, fmt.Errorf("certificates in %s: %w", dir, err)
@@ -85,21 +85,38 @@ func (c *Credentials) sources() []reloader {
 	return []reloader{&c.roots, &c.own, &c.tokenKeys, &c.revoked}
 }
 
-// refresh takes up files that have changed. A slow disk holds up one caller only.
+// refresh takes up files that have changed. A slow disk holds up one caller only,
+// until what the others would go by is too old.
 func (c *Credentials) refresh() {
-	if time.Since(*c.fresh.Load()) < recheckInterval || !c.refreshing.TryLock() {
+	switch age := time.Since(*c.fresh.Load()); {
+	case age < recheckInterval:
+		return
+	case age > 2*recheckInterval:
+		c.refreshing.Lock()
+	case !c.refreshing.TryLock():
 		return
 	}
 	defer c.refreshing.Unlock()
+	if time.Since(*c.fresh.Load()) < recheckInterval {
+		return
+	}
+	reloaded := false
 	for _, s := range c.sources() {
 		switch news, err := s.reload(); {
 		case news && err != nil:
 			c.logger.Warn("cannot reload credentials, and keeps the last good ones", "error", err)
 		case news:
+			reloaded = true
 			c.logger.Info("reloaded credentials", "files", s.String())
 		}
 	}
 	c.fresh.Store(new(time.Now()))
+	if reloaded {
+		// An authority that is no longer wanted must go, even at this price.
+		if _, err := c.verify(chainOf(c.own.get())); err != nil {
+			c.logger.Error("the node does not trust its own certificate, so neither will its peers: it needs one from an authority in "+CAFile, "error", err)
+		}
+	}
 	if leaf := c.own.get().Leaf; time.Until(leaf.NotAfter) < leaf.NotAfter.Sub(leaf.NotBefore)/10 && time.Since(c.reminded) > 24*time.Hour {
 		c.reminded = time.Now()
 		c.logger.Warn("the node's certificate is near its end: renew it, or its peers will hang up", "expires", leaf.NotAfter)

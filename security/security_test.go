@@ -3,7 +3,6 @@ package security_test
 import (
 	"bytes"
 	"crypto/tls"
-	"crypto/x509"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -65,26 +64,43 @@ func TestPeersAreJudgedByAuthorityTimeAndCluster(t *testing.T) {
 	if node, err := n1.Peer(shownBy(authority.PeerTLS("n2"))); node != "n2" {
 		t.Errorf("n2 is taken for %q, %v", node, err)
 	}
-	causes := map[string]string{"missing": "no certificate", "expired": "expired", "namesake": "unknown authority", "other cluster": "unknown authority"}
+	causes := map[string]string{"missing": "no certificate", "expired": "expired", "namesake": "unknown authority", "other cluster": `for cluster "other"`}
 	for name, config := range authority.BadPeers("n3") {
 		_, err := n1.Peer(shownBy(config))
 		wantError(t, err, causes[name])
 	}
 }
 
-// Two clusters may share a company's authority.
-func TestATrustedAuthorityAdmitsNoOtherCluster(t *testing.T) {
+func TestRevocationsSurviveABadLineAndALostFile(t *testing.T) {
 	t.Parallel()
-	dir, otherDir, soon := securitytest.New(t).Node("n1"), t.TempDir(), time.Now().Add(time.Hour)
-	other := must(security.NewAuthority(otherDir, "other"))
-	for _, name := range []string{security.CAFile, security.TokenKeysFile} {
-		rewrite(t, dir, name, text(dir, name)+text(otherDir, name))
+	var log bytes.Buffer // Only the calls below write to it.
+	authority := securitytest.New(t)
+	authority.Revoke("n1", "read")
+	dir := authority.Node("n1")
+	n1 := must(security.Load(dir, slog.New(slog.NewTextHandler(&log, nil))))
+	authority.Revoke("n1", "someone@example", "write")
+	awaitLog(t, n1, &log, "line 1 is not")
+	if err := os.Remove(filepath.Join(dir, security.RevokedFile)); err != nil {
+		t.Fatal(err)
 	}
-	n1, n2 := must(security.Load(dir, nil)), must(security.Load(must(other.IssueNode("n2", nil, soon)), nil))
-	_, err := n1.Peer(tls.ConnectionState{PeerCertificates: []*x509.Certificate{must(n2.ServerTLS().GetCertificate(nil)).Leaf}})
-	wantError(t, err, `for cluster "other"`)
-	_, err = n1.Authorize(must(other.IssueToken(security.Grant{Holder: "ops", Role: security.Admin, Expires: soon})), security.Read)
-	wantError(t, err, "for another cluster")
+	awaitLog(t, n1, &log, "no such file")
+	for _, role := range []security.Role{security.Read, security.Write} {
+		_, err := n1.Authorize(authority.Token(role), role)
+		wantError(t, err, "revoked")
+	}
+
+	authority.Revoke("n1")
+	rewrite(t, dir, security.CAFile, text(securitytest.New(t).Dir, security.CAFile))
+	awaitLog(t, n1, &log, "does not trust its own certificate")
+	must(n1.Authorize(authority.Token(security.Read), security.Read))
+}
+
+func awaitLog(t *testing.T, c *security.Credentials, log *bytes.Buffer, logged string) {
+	t.Helper()
+	testenv.Eventually(t, func() error {
+		c.Expires()
+		return mentions(errors.New(log.String()), logged)
+	})
 }
 
 func TestTokens(t *testing.T) {
@@ -127,23 +143,16 @@ func TestFilesAreReloadedAndBadOnesChangeNothing(t *testing.T) {
 	authority := securitytest.New(t)
 	dir, token := authority.Node("n1"), authority.Token(security.Read)
 	n1, renewed := must(security.Load(dir, slog.New(slog.NewTextHandler(&log, nil)))), time.Now().Add(99*time.Hour).Truncate(time.Second)
-	await := func(logged string) {
-		t.Helper()
-		testenv.Eventually(t, func() error {
-			n1.Expires()
-			return mentions(errors.New(log.String()), logged)
-		})
-	}
 	must(authority.IssueNode("n1", nil, renewed))
-	await("tls.crt and tls.key")
+	awaitLog(t, n1, &log, "tls.crt and tls.key")
 	for _, name := range []string{security.KeyFile, security.CertFile} {
 		rewrite(t, dir, name, text(authority.Node("n2"), name))
 	}
 	rewrite(t, dir, security.CAFile, text(dir, security.CAFile)[:100])
 	authority.Revoke("n1", "read")
-	await("files=revoked")
-	await("cut short")
-	await("this node is troupe://default/n1")
+	awaitLog(t, n1, &log, "files=revoked")
+	awaitLog(t, n1, &log, "cut short")
+	awaitLog(t, n1, &log, "this node is troupe://default/n1")
 
 	_, err := n1.Authorize(token, security.Read)
 	wantError(t, err, "revoked")
@@ -175,7 +184,7 @@ func TestLoadNamesTheFileAtFault(t *testing.T) {
 		{security.CAFile, text(stranger, security.CAFile), "unknown authority"},
 		{security.KeyFile, text(stranger, security.KeyFile), "does not match"},
 		{security.TokenKeysFile, text(stranger, security.KeyFile), "tokens.pub: PEM block 1, a PRIVATE KEY"},
-		{security.RevokedFile, "n2, n3", "revoked: entry 1"},
+		{security.RevokedFile, "n2, n3", "revoked: line 1"},
 		{security.RevokedFile, "\xff\xfen\x002\x00", "UTF-8"},
 	} {
 		dir := authority.Node(fmt.Sprint("n", i))

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -22,8 +24,9 @@ type source[T any] struct {
 	parse func(contents ...[]byte) (T, error)
 
 	value    atomic.Pointer[T]
-	contents [][]byte // of value
-	failure  string   // of the last reload
+	contents [][]byte // of value, unless the last reload failed
+	existed  bool
+	failure  string // of the last reload
 }
 
 type reloader interface {
@@ -45,7 +48,7 @@ func (s *source[T]) reload() (news bool, err error) {
 		s.failure = ""
 		return news, nil
 	}
-	news, s.failure = err.Error() != s.failure, err.Error()
+	news, s.failure, s.contents = err.Error() != s.failure, err.Error(), nil
 	return news, err
 }
 
@@ -53,9 +56,11 @@ func (s *source[T]) read() (changed bool, err error) {
 	contents := make([][]byte, len(s.names))
 	for i, name := range s.names {
 		contents[i], err = readText(filepath.Join(s.dir, name))
-		if err != nil && (name != RevokedFile || !errors.Is(err, fs.ErrNotExist)) {
+		// Nobody need ever have been revoked, but a list that vanishes pardons no one.
+		if err != nil && (name != RevokedFile || s.existed || !errors.Is(err, fs.ErrNotExist)) {
 			return false, err
 		}
+		s.existed = err == nil
 	}
 	if slices.EqualFunc(contents, s.contents, bytes.Equal) {
 		return false, nil
@@ -93,18 +98,24 @@ func parsePEM[T any](text []byte, parse func(der []byte) (T, error)) (values []T
 	return values, nil
 }
 
-func parseRevoked(contents ...[]byte) (map[string]bool, error) {
+// parseRevoked lets no bad line hold up the names on the others.
+func (c *Credentials) parseRevoked(contents ...[]byte) (_ map[string]bool, err error) {
 	revoked := map[string]bool{}
-	lines := strings.FieldsFunc(string(contents[0]), func(r rune) bool { return r == '\n' || r == '\r' })
-	for _, line := range lines {
+	for number, line := range lineEnd.Split(string(contents[0]), -1) {
 		name, _, _ := strings.Cut(line, "#")
-		if name = strings.TrimSpace(name); name == "" {
-			continue
+		switch name = strings.TrimSpace(name); {
+		case name == "":
+		case processors.CheckName("holder", name) == nil:
+			revoked[name] = true
+		case err == nil: // It may be a token, so it is not quoted.
+			err = fmt.Errorf("line %d is not the name of one node or holder, in ASCII or UTF-8", number+1)
 		}
-		if processors.CheckName("holder", name) != nil { // It may be a token, so it is not quoted.
-			return nil, fmt.Errorf("entry %d is not the name of a node or of a token's holder, alone on its line, in ASCII or UTF-8", len(revoked)+1)
-		}
-		revoked[name] = true
 	}
-	return revoked, nil
+	if before := c.revoked.value.Load(); err != nil && before != nil {
+		maps.Copy(revoked, *before)
+		c.revoked.value.Store(&revoked)
+	}
+	return revoked, err
 }
+
+var lineEnd = regexp.MustCompile(`\r\n?|\n`)

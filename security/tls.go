@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/troupe/troupe/processors"
@@ -123,6 +124,11 @@ func (c *Credentials) parseOwn(contents ...[]byte) (*tls.Certificate, error) {
 		err = fmt.Errorf("the certificate is for %s, and this node is %s", id.uri(), c.identity.uri())
 	}
 	return &own, err
+}
+
+func chainOf(own *tls.Certificate) []*x509.Certificate {
+	chain, _ := x509.ParseCertificates(slices.Concat(own.Certificate...)) // parseOwn has.
+	return chain
 }
 
 // LoadRoots reads a [CAFile], for a client's tls.Config.

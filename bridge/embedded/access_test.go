@@ -115,12 +115,7 @@ func TestATokenAllowsItsRoleAndNoMore(t *testing.T) {
 	}
 
 	s.Revoke("n1", "write")
-	testenv.Eventually(t, func() error {
-		if !writer.IsClosed() {
-			return errors.New("a revoked client is still connected")
-		}
-		return nil
-	})
+	testenv.Eventually(t, func() error { return wanted(writer.IsClosed(), "a revoked client is still connected") })
 	reader.awaitSnapshot(t, s.members[0].node)
 }
 
@@ -145,6 +140,43 @@ func TestNoClientCanForgeAnEvent(t *testing.T) {
 			t.Error("a client has had something published as an event")
 		}
 	}
+}
+
+func TestClientsOutlastAChangeOfRoutes(t *testing.T) {
+	t.Parallel()
+	s := startSecured(t, 3)
+	client := s.as(security.Read, nats.UserInfo("someone", ""))
+	client.awaitSnapshot(t, s.members[2].node)
+	reloads := func() int { return strings.Count(s.log.String(), `Reloaded server configuration " node=n1`) }
+	testenv.Eventually(t, func() error { return wanted(reloads() == 2, "n1 has not got both routes") })
+	plain, err := net.Dial("tcp", strings.TrimPrefix(s.members[0].server.URL(), "nats://"))
+	must(t, err)
+	defer plain.Close()
+	_, err = bufio.NewReader(plain).ReadString('\n')
+	must(t, err)
+	opening := tls.Client(plain, s.ClientTLS())
+	must(t, opening.Handshake())
+
+	s.members[2].server.Close()
+	testenv.Eventually(t, func() error { return wanted(reloads() == 3, "n1 has not dropped the route") })
+
+	fmt.Fprintf(opening, "CONNECT {\"verbose\":false,\"auth_token\":%q}\r\nSUB _INBOX.x 1\r\nPING\r\n", s.Token(security.Read))
+	for lines := bufio.NewScanner(opening); lines.Text() != "PONG"; {
+		// On a slow machine, the server may have tired of waiting for the token.
+		if !lines.Scan() || strings.Contains(lines.Text(), "Violation") {
+			t.Fatalf("the client that was still connecting gets %q, %v", lines.Text(), lines.Err())
+		} else if strings.Contains(lines.Text(), "Timeout") {
+			break
+		}
+	}
+	client.awaitSnapshot(t, s.members[1].node)
+}
+
+func wanted(holds bool, otherwise string) error {
+	if !holds {
+		return errors.New(otherwise)
+	}
+	return nil
 }
 
 func TestRoutesNeedAPeersCertificate(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -27,32 +28,66 @@ type doorman struct {
 	// ownToken is for the node's connections, and never leaves the process.
 	ownToken string
 
-	mu     sync.Mutex
-	tokens map[uint64]string // by client
+	// A reload checks every client again, even one that has yet to send its token.
+	reloading atomic.Bool
+
+	mu       sync.Mutex
+	visitors map[uint64]visitor // by client
+}
+
+type visitor struct {
+	token string
+	since time.Time
 }
 
 func newDoorman(cluster string, credentials *security.Credentials, logger *slog.Logger) *doorman {
-	return &doorman{cluster: cluster, credentials: credentials, logger: logger, ownToken: rand.Text(), tokens: map[uint64]string{}}
+	return &doorman{cluster: cluster, credentials: credentials, logger: logger, ownToken: rand.Text(), visitors: map[uint64]visitor{}}
+}
+
+// reload is the server's ReloadOptions, at no cost to its clients.
+func (d *doorman) reload(s *server.Server, options *server.Options) error {
+	d.reloading.Store(true)
+	defer d.reloading.Store(false)
+	return s.ReloadOptions(options)
 }
 
 // Check implements server.Authentication.
 func (d *doorman) Check(client server.ClientAuthentication) bool {
-	token := client.GetOpts().Token
-	if subtle.ConstantTimeCompare([]byte(token), []byte(d.ownToken)) == 1 {
-		return true
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.visitors[client.GetID()].token != "" {
+		return true // The patrol sees to it from here on.
 	}
-	grant, err := d.credentials.Authorize(token, security.Read)
-	if err != nil { // The protocol has no room for the reason.
+	said := client.GetOpts()
+	token := said.Token
+	permissions, err := d.judge(token)
+	switch {
+	case err == nil:
+	case token == "" && d.reloading.Load():
+		nothing := &server.SubjectPermission{Deny: []string{">"}}
+		permissions = &server.Permissions{Publish: nothing, Subscribe: nothing}
+	default: // The protocol has no room for the reason.
 		d.logger.Info("turned a NATS client away", "from", client.RemoteAddress(), "error", err)
 		return false
 	}
-	client.RegisterUser(&server.User{Username: grant.Holder, Permissions: d.permissions(grant)})
-	if d.credentials != nil {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		d.tokens[client.GetID()] = token
+	if said.Username != "" {
+		said.Username = "" // A reload drops a client whose name is not in the options.
 	}
+	client.RegisterUser(&server.User{Permissions: permissions})
+	d.visitors[client.GetID()] = visitor{token, time.Now()}
 	return true
+}
+
+// judge returns nil, which allows everything, for the node itself.
+func (d *doorman) judge(token string) (*server.Permissions, error) {
+	if subtle.ConstantTimeCompare([]byte(token), []byte(d.ownToken)) == 1 {
+		return nil, nil
+	}
+	grant, err := d.credentials.Authorize(token, security.Read)
+	if err != nil {
+		return nil, err
+	}
+	return d.permissions(grant), nil
 }
 
 func (d *doorman) permissions(grant security.Grant) *server.Permissions {
@@ -72,7 +107,7 @@ func (d *doorman) permissions(grant security.Grant) *server.Permissions {
 	}
 }
 
-// patrol disconnects the clients whose tokens have expired or been revoked.
+// patrol disconnects the clients whose tokens have expired, are revoked or never came.
 func (d *doorman) patrol(ctx context.Context, s *server.Server) {
 	for ticks := time.Tick(recheckInterval); ; {
 		select {
@@ -81,13 +116,16 @@ func (d *doorman) patrol(ctx context.Context, s *server.Server) {
 		case <-ticks:
 		}
 		d.mu.Lock()
-		tokens := maps.Clone(d.tokens)
+		visitors := maps.Clone(d.visitors)
 		d.mu.Unlock()
-		for client, token := range tokens {
-			if _, err := d.credentials.Authorize(token, security.Read); err != nil || s.GetClient(client) == nil {
+		for client, v := range visitors {
+			if v.token == "" && time.Since(v.since) < 2*openingTimeout {
+				continue
+			}
+			if _, err := d.judge(v.token); err != nil || s.GetClient(client) == nil {
 				_ = s.DisconnectClientByID(client) // It fails if the client has gone.
 				d.mu.Lock()
-				delete(d.tokens, client)
+				delete(d.visitors, client)
 				d.mu.Unlock()
 			}
 		}

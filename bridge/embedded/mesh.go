@@ -30,6 +30,7 @@ const (
 type mesh struct {
 	node    *troupe.Node
 	server  *server.Server
+	doorman *doorman
 	options *server.Options
 	client  *nats.Conn
 	logger  *slog.Logger
@@ -40,14 +41,14 @@ type mesh struct {
 	routes map[string]*url.URL // by peer
 }
 
-func startMesh(node *troupe.Node, s *server.Server, options *server.Options, inProcess nats.Option, logger *slog.Logger) (*mesh, error) {
-	client, err := nats.Connect("", inProcess, nats.Name("troupe routes"), nats.MaxReconnects(-1))
+func startMesh(node *troupe.Node, s *Server, options *server.Options, logger *slog.Logger) (*mesh, error) {
+	client, err := nats.Connect("", s.inProcess, nats.Name("troupe routes"), nats.MaxReconnects(-1))
 	if err != nil {
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	m := &mesh{node: node, server: s, options: options, client: client, logger: logger, stop: stop, routes: map[string]*url.URL{}}
-	own := url.URL{Scheme: "nats-route", User: url.UserPassword(options.Cluster.Username, options.Cluster.Password), Host: s.ClusterAddr().String()}
+	m := &mesh{node: node, server: s.nats, doorman: s.doorman, options: options, client: client, logger: logger, stop: stop, routes: map[string]*url.URL{}}
+	own := url.URL{Scheme: "nats-route", User: url.UserPassword(options.Cluster.Username, options.Cluster.Password), Host: s.nats.ClusterAddr().String()}
 	node.Announce(routeKey, own.String())
 	m.running.Go(func() { m.followPeers(ctx) })
 	return m, nil
@@ -159,7 +160,7 @@ func (m *mesh) setRoute(peer string, route *url.URL) {
 	}
 	options := m.options.Clone()
 	options.Routes = slices.Collect(maps.Values(m.routes))
-	if err := m.server.ReloadOptions(options); err != nil {
+	if err := m.doorman.reload(m.server, options); err != nil {
 		m.logger.Error("cannot change the NATS server's routes", "peer", peer, "error", redact(err.Error()))
 	}
 }

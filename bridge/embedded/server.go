@@ -80,12 +80,11 @@ func Start(node *troupe.Node, config Config) (*Server, error) {
 		return nil, fmt.Errorf("configure the NATS server: %w", err)
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	if s.stop = stop; node.Credentials() != nil {
-		s.patrolling.Go(func() { s.doorman.patrol(ctx, s.nats) })
-	}
+	s.stop = stop
+	s.patrolling.Go(func() { s.doorman.patrol(ctx, s.nats) })
 	err = s.listen(logger)
 	if err == nil && node.Addr() != nil {
-		s.mesh, err = startMesh(node, s.nats, options, s.inProcess, logger)
+		s.mesh, err = startMesh(node, s, options, logger)
 	}
 	if err != nil {
 		s.Close()
@@ -113,8 +112,9 @@ func (c Config) serverOptions(node *troupe.Node) (*server.Options, error) {
 	options.Cluster = server.ClusterOpts{
 		Name: node.Cluster(), Username: "troupe", Password: rand.Text(),
 		TLSConfig: node.Credentials().PeerTLS(), TLSTimeout: openingTimeout.Seconds(),
-		PoolSize:     -1,              // With one account, a pool's other connections would idle.
-		PingInterval: 2 * time.Second, // Requests are routed to a silent peer until it is missed.
+		NoAdvertise:  node.Credentials() != nil, // A client would check another node's certificate against this one's name.
+		PoolSize:     -1,                        // With one account, a pool's other connections would idle.
+		PingInterval: 2 * time.Second,           // Requests are routed to a silent peer until it is missed.
 	}
 	peerHost, _, _ := net.SplitHostPort(node.Addr().String())
 	if options.Cluster.Host, options.Cluster.Port, err = c.resolve(cmp.Or(c.RouteListen, net.JoinHostPort(peerHost, "0"))); err != nil {

@@ -66,7 +66,17 @@ func (c *certsCommand) issue() (made []issued, err error) {
 	if err != nil {
 		return nil, err
 	}
-	authority, err := c.authority()
+	authority, err := security.OpenAuthority(c.Issuing.Dir)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && !strings.Contains(strings.Join(c.Nodes, ""), "="):
+		err = fmt.Errorf("%s has no authority: to renew, give its --dir; for a new one, give each node as ID=HOST", c.Issuing.Dir)
+	case errors.Is(err, fs.ErrNotExist):
+		if authority, err = security.NewAuthority(c.Issuing.Dir, cmp.Or(c.Cluster, groups.DefaultCluster)); err == nil {
+			made = append(made, issued{c.Issuing.Dir, "a new authority, of cluster " + authority.Cluster(), authority.Expires()})
+		}
+	case err == nil && c.Cluster != "" && c.Cluster != authority.Cluster():
+		err = fmt.Errorf("the authority in %s is that of cluster %q, not %q", c.Issuing.Dir, authority.Cluster(), c.Cluster)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -95,17 +105,6 @@ func (c *certsCommand) issue() (made []issued, err error) {
 	return made, nil
 }
 
-func (c *certsCommand) authority() (*security.Authority, error) {
-	authority, err := security.OpenAuthority(c.Issuing.Dir)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return security.NewAuthority(c.Issuing.Dir, cmp.Or(c.Cluster, groups.DefaultCluster))
-	case err == nil && c.Cluster != "" && c.Cluster != authority.Cluster():
-		return nil, fmt.Errorf("the authority in %s is that of cluster %q, not %q", c.Issuing.Dir, authority.Cluster(), c.Cluster)
-	}
-	return authority, err
-}
-
 // hostsByNode also takes the value of --peers, with its commas and ports.
 func hostsByNode(arguments []string) (map[string][]string, error) {
 	hosts := map[string][]string{}
@@ -121,9 +120,14 @@ func hostsByNode(arguments []string) (map[string][]string, error) {
 		if bare, _, err := net.SplitHostPort(name); err == nil {
 			name = bare
 		}
-		if hosts[node] = hosts[node]; named {
-			hosts[node] = append(hosts[node], name)
+		given := hosts[node]
+		if named {
+			if err := security.CheckHost(name); err != nil {
+				return nil, err
+			}
+			given = append(given, name)
 		}
+		hosts[node] = given
 	}
 	if len(hosts) == 0 {
 		return nil, errors.New("no node is named")

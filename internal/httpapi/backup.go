@@ -13,8 +13,10 @@ func (a api) backup(w http.ResponseWriter, r *http.Request, _ params) error {
 	if _, err := decodeBody[nothing](w, r); err != nil {
 		return err
 	}
-	out := &download{ResponseWriter: w}
-	_, err := a.node.Admin().Backup(r.Context(), out, nil)
+	ctx, stop := a.streaming(w, r)
+	defer stop()
+	out := &download{ResponseWriter: w, ctx: ctx}
+	_, err := a.node.Admin().Backup(ctx, out, nil)
 	if err != nil && out.begun {
 		a.logger.Warn("a backup was cut off", "error", err)
 		panic(http.ErrAbortHandler) // The status is sent, so only a broken connection can tell the client.
@@ -22,13 +24,17 @@ func (a api) backup(w http.ResponseWriter, r *http.Request, _ params) error {
 	return err
 }
 
-// download is an answer that may take any time, so long as it moves.
+// download is an answer that may take any time, so long as it moves and ctx lasts.
 type download struct {
 	http.ResponseWriter
+	ctx   context.Context
 	begun bool
 }
 
 func (d *download) Write(data []byte) (int, error) {
+	if d.ctx.Err() != nil {
+		return 0, context.Cause(d.ctx)
+	}
 	if !d.begun {
 		d.begun = true
 		setContentType(d.ResponseWriter, "application/octet-stream")

@@ -23,6 +23,6 @@ func (a api) profile(w http.ResponseWriter, r *http.Request, _ params) error {
 	}
 	ctx, stop := a.streaming(w, r)
 	defer stop()
-	serve.ServeHTTP(&download{ResponseWriter: w, begun: true}, r.WithContext(ctx))
+	serve.ServeHTTP(&download{ResponseWriter: w, ctx: ctx, begun: true}, r.WithContext(ctx))
 	return nil
 }

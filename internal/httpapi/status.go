@@ -35,11 +35,10 @@ func (a api) groups(w http.ResponseWriter, _ *http.Request, _ params) error {
 // the server stops, or its token is no longer good.
 func (a api) streaming(w http.ResponseWriter, r *http.Request) (_ context.Context, stop func()) {
 	ctx, cancel := a.node.Credentials().WhileAuthorized(r.Context(), Token(r), security.Read)
-	forget := context.AfterFunc(a.stopping, func() {
-		finishWithin(w, lastWords) // A client that has stopped reading blocks a write.
-		cancel()
-	})
+	forgetStopping := context.AfterFunc(a.stopping, cancel)
+	forget := context.AfterFunc(ctx, func() { finishWithin(w, lastWords) }) // A client that has stopped reading blocks a write.
 	return ctx, func() {
+		forgetStopping()
 		forget()
 		finishWithin(w, lastWords)
 		cancel()
@@ -56,6 +55,7 @@ func (a api) events(w http.ResponseWriter, r *http.Request, _ params) error {
 		if !open {
 			break
 		}
+		finishWithin(w, replyTimeout)
 		_, _ = w.Write(jsonLine(event)) // Flush reports a failure.
 	}
 	return nil

@@ -19,10 +19,16 @@ type Authority struct {
 	*security.Authority
 	Dir string
 	t   testing.TB
+	// other is that of another cluster. The nodes trust it too, as they would a company's.
+	other *Authority
 }
 
 // New makes an authority for the cluster "default".
-func New(t testing.TB) Authority { return newAuthority(t, "default") }
+func New(t testing.TB) Authority {
+	a := newAuthority(t, "default")
+	a.other = new(newAuthority(t, "other"))
+	return a
+}
 
 func newAuthority(t testing.TB, cluster string) Authority {
 	a := Authority{Dir: t.TempDir(), t: t}
@@ -46,6 +52,11 @@ func minuteAgo() time.Time { return time.Now().Add(-time.Minute) }
 func (a Authority) Node(id string) string {
 	dir := filepath.Join(a.Dir, id)
 	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+		a.must(os.Mkdir(dir, 0o700))
+		for _, name := range []string{security.CAFile, security.TokenKeysFile} {
+			trusted, err := os.ReadFile(filepath.Join(a.other.Dir, name))
+			a.must(errors.Join(err, os.WriteFile(filepath.Join(dir, name), trusted, 0o600)))
+		}
 		a.issue(id, tomorrow())
 	}
 	return dir
@@ -90,7 +101,7 @@ func (a Authority) BadTokens() map[string]BadToken {
 		"wrong":         {strong[:strings.LastIndex(strong, ".")] + weak[strings.LastIndex(weak, "."):], "not signed"},
 		"expired":       {a.token(security.Admin, minuteAgo()), "expired"},
 		"namesake":      {New(a.t).Token(security.Admin), "not signed"},
-		"other cluster": {newAuthority(a.t, "other").Token(security.Admin), "not signed"},
+		"other cluster": {a.other.Token(security.Admin), "for another cluster"},
 	}
 }
 
@@ -109,6 +120,6 @@ func (a Authority) BadPeers(id string) map[string]*tls.Config {
 		"missing":       {InsecureSkipVerify: true},
 		"expired":       a.showing(a.issue(id, minuteAgo())),
 		"namesake":      New(a.t).PeerTLS(id),
-		"other cluster": newAuthority(a.t, "other").PeerTLS(id),
+		"other cluster": a.showing(a.other.issue(id, tomorrow())),
 	}
 }

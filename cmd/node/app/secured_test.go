@@ -20,6 +20,12 @@ func TestCertsAndTokensFromTheCommandLine(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	in := func(name string) string { return filepath.Join(dir, name) }
+	for nodes, cause := range map[string]string{"n1,n2": "has no authority", "n1=a,n2=b/c": "neither a host name"} {
+		out, _ := command(t, "certs", "--dir", dir, nodes).CombinedOutput()
+		if made, _ := os.ReadDir(dir); !strings.Contains(string(out), cause) || len(made) > 0 {
+			t.Errorf("certs %s makes %v, and prints %s", nodes, made, out)
+		}
+	}
 	run(t, "", "certs", "--dir", dir, "--cluster", "shop", "n1=127.0.0.2:7471, n2")
 	token := run(t, "", "token", "billing", "--role", "write", "--dir", dir)
 	check(t, os.WriteFile(in("billing.token"), []byte("\uFEFF"+token+"\r\n"), 0o600))
