@@ -117,6 +117,19 @@ func TestAHaltShowsItsCauseAndIsSkipped(t *testing.T) {
 	p.await(".summary", "^healthy$")
 }
 
+func TestAReplicaThatHaltsAloneFallsBehind(t *testing.T) {
+	t.Parallel()
+	n1 := startCluster(t, odd).Nodes()[0]
+	check(t, n1.Client.Admin(0).Transfer(t.Context(), "fragile", "n1"))
+	write(t, n1, actors.Write{Group: "fragile", Op: "break-on", Data: []byte(`"n3"`)})
+
+	p := openConsole(t, n1.HTTP)
+	p.await(matrixRows, "^fragile halted leader voter lag 0 voter halted ")
+	p.await("#matrix .cause", "^n3: panic: only here$")
+	p.visit("fragile")
+	p.await("#replicas tbody tr", `^n3 voter \S+ \d+ \d+ [1-9]\d* .*only here`)
+}
+
 // It runs alone, since its nodes are busy enough.
 func TestHundredsOfGroups(t *testing.T) {
 	nodes := startCluster(t, crowd, "--election-timeout=2s").Nodes()

@@ -45,6 +45,12 @@ type tally struct{ Count int }
 var (
 	fragile = processors.Define("fragile", func() *tally { return new(tally) })
 	_       = processors.Command(fragile, "break", func(_ *tally, _ processors.Entry, cause string) (int, error) { panic(cause) })
+	_       = processors.Command(fragile, "break-on", func(_ *tally, _ processors.Entry, node string) (int, error) {
+		if slices.Contains(os.Args, "--id="+node) {
+			panic("only here")
+		}
+		return 0, nil
+	})
 
 	notes = entity.Define[tally]("note", processors.Shards(1))
 	noted = entity.Event(notes, "noted", func(t tally, _ jsontext.Value) tally { return tally{t.Count + 1} })
