@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
-	"net"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -115,28 +114,6 @@ func TestOpenTakesItsNamesFromTheCertificate(t *testing.T) {
 	_, err = troupe.Open(t.Context(), troupe.Config{Dir: t.TempDir(), Certs: t.TempDir()})
 	fails(t, err, processors.Invalid, "ca.crt")
 	equal(t, "the id", open(t, troupe.Config{Dir: t.TempDir(), Certs: certs}).ID(), "shop-1")
-}
-
-func TestSilentConnectionsToThePeerPortAreLimited(t *testing.T) {
-	t.Parallel()
-	n1 := testenv.Start(t, testenv.Config{Nodes: 1}).Node("n1")
-	testenv.Eventually(t, func() error {
-		for range 256 {
-			conn, err := net.Dial("tcp", n1.Addr().String())
-			if err != nil {
-				return err
-			}
-			defer conn.Close()
-		}
-		if _, err := greet(t, n1, nil, "n2", "n1", "{}"); !strings.Contains(fmt.Sprint(err), "256 other connections") {
-			return errors.Join(errors.New("one more is not refused for it"), err)
-		}
-		return nil
-	})
-	testenv.Eventually(t, func() error {
-		_, err := greet(t, n1, nil, "n2", "n1", "{}")
-		return err
-	})
 }
 
 func TestDataFilesArePrivate(t *testing.T) {

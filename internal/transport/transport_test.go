@@ -222,3 +222,24 @@ func TestBacklogFailsLargeRepliesOneByOne(t *testing.T) {
 		t.Fatalf("sent %+v, %v; the connection: %v", f, err, c.ctx.Err())
 	}
 }
+
+func TestSilentConnectionsAreLimitedAndDropped(t *testing.T) {
+	listener := listen(t)
+	var sockets []net.Conn
+	for range maxHandshakes + 1 { // They wait in the backlog, so that none has timed out when the last is accepted.
+		socket, err := net.Dial("tcp", listener.Addr().String())
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer socket.Close()
+		sockets = append(sockets, socket)
+	}
+	start(t, Config{Node: "b", Cluster: "c", Listener: listener}, "id")
+	if h, err := readHello(sockets[maxHandshakes]); !strings.Contains(h.refusal, "256 other connections") {
+		t.Errorf("the last gets %+v, %v", h, err)
+	}
+	if _, err := readHello(sockets[0]); !errors.Is(err, io.EOF) {
+		t.Errorf("the first gets %v", err)
+	}
+	awaitCall(t, caller(t, listener), "nothing here serves")
+}
