@@ -9,7 +9,7 @@ import { badge, card, empty, heading, waiting } from "../ui/parts.js";
 import { liveness, timeline } from "../ui/timeline.js";
 
 const pageSize = 50;
-const latestEvents = 6;
+const latestEvents = 7;
 
 export function clusterView({ cluster, events, load }) {
   const [summary, grid, live, latest] = [html.div({ class: "summary" }), html.div({ id: "matrix" }), html.span(), html.div({ class: "brief" })];
