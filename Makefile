@@ -5,7 +5,7 @@ SHELL := bash
 .SHELLFLAGS := -o pipefail -c
 QUIET := grep --line-buffered -vE '^(=== |    --- PASS)'
 
-.PHONY: build demo test test-postgres test-console compat planted chaos soak fuzz lint bench bench-quick bench-ways clean
+.PHONY: build demo test test-postgres test-namespaces test-console compat planted chaos soak fuzz lint bench bench-quick bench-ways clean
 
 build:
 	go build -o bin/troupe ./cmd/node
@@ -25,6 +25,9 @@ test:
 
 test-postgres:
 	testdata/with-postgres go test $(RACE) -count 1 -parallel 8 -timeout 5m ./examples/bank
+
+test-namespaces:
+	go test $(RACE) -count 1 -timeout 6m ./cmd/node/app -run '^TestTLSCluster' -namespaces
 
 # Each test has three nodes and a Chromium, from PATH.
 test-console:

@@ -15,6 +15,7 @@ import (
 
 	"github.com/troupe/troupe"
 	"github.com/troupe/troupe/events"
+	"github.com/troupe/troupe/internal/tracing"
 	"github.com/troupe/troupe/internal/wake"
 	"github.com/troupe/troupe/processors"
 	"github.com/troupe/troupe/processors/naming"
@@ -78,7 +79,7 @@ func Start(node *troupe.Node, config Config) (*Discovery, error) {
 		}
 	}
 	d := &Discovery{node: node, patience: config.Patience, audience: newAudience(), keeper: newKeeper(node, config.TTL), checker: newChecker(node, config.MaxChecks)}
-	d.life, d.stop = context.WithCancelCause(context.Background())
+	d.life, d.stop = context.WithCancelCause(tracing.Background(context.Background()))
 	for _, group := range allGroups {
 		d.running.Go(func() { d.watch(group) })
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/troupe/troupe"
+	"github.com/troupe/troupe/internal/tracing"
 	"github.com/troupe/troupe/internal/wake"
 	"github.com/troupe/troupe/processors"
 	"github.com/troupe/troupe/processors/locks"
@@ -40,7 +41,7 @@ func begin(ctx context.Context, node *troupe.Node, ttl time.Duration) (*term, er
 	t.alarm = time.AfterFunc(ttl, func() { t.cancel(ErrLost) })
 	t.extend(asked)
 	// Work that has been told to stop keeps the lock until it has.
-	ctx, t.stopRenewing = context.WithCancel(context.WithoutCancel(ctx))
+	ctx, t.stopRenewing = context.WithCancel(tracing.Background(context.WithoutCancel(ctx)))
 	t.running.Go(func() { t.renew(ctx, asked) })
 	return t, nil
 }

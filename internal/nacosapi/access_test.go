@@ -98,7 +98,7 @@ func roleOfRoute(name string) security.Role {
 		return anyone
 	case strings.HasPrefix(name, "GET ") || strings.HasSuffix(name, "/listener"):
 		return security.Read
-	case strings.HasSuffix(name, "/raft") || strings.HasSuffix(name, "/switches"):
+	case strings.HasSuffix(name, "/raft"):
 		return security.Admin
 	}
 	return security.Write

@@ -54,7 +54,7 @@ func (a *api) table() map[string]route {
 		{"GET", "/ns/service/list", security.Read, endpoint(readServiceList, a.servicePage)},
 
 		{"GET", "/ns/operator/switches", security.Read, endpoint(readNothing, a.getSwitches)},
-		{"PUT", "/ns/operator/switches", security.Admin, endpoint(readSwitch, a.setSwitch)},
+		{"PUT", "/ns/operator/switches", security.Write, endpoint(readSwitch, a.setSwitch)},
 		{"GET", "/ns/operator/metrics", security.Read, endpoint(readMetrics, a.status)},
 		{"GET", "/console/health/liveness", anyone, endpoint(readNothing, liveness)},
 		{"GET", "/console/health/readiness", anyone, endpoint(readOwnPass, a.readiness)},
