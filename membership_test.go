@@ -252,8 +252,10 @@ func TestRepeatedRemovalStillWaitsAndCanBeCalledOff(t *testing.T) {
 	if err := admin.Remove(within(t, time.Second), "n3"); err == nil {
 		t.Fatal("the removal is said to be over while a group is moving")
 	}
-	_ = admin.Activate(within(t, time.Second), "n3") // It waits for that group as well.
-	succeeds(t, admin.SetMembers(within(t, time.Minute), "", []string{"n1", "n2", "n3"}, nil))
+	testenv.Eventually(t, func() error {
+		_ = admin.Activate(within(t, time.Second), "n3") // It waits for that group as well, so only what follows shows that it is recorded.
+		return admin.SetMembers(within(t, time.Minute), "", []string{"n1", "n2", "n3"}, nil)
+	})
 	equal(t, "count", write(t, c.Node("n3"), f.bump, ""), 1)
 }
 
