@@ -281,7 +281,9 @@ func TestAStrangerIsNotKeptForLong(t *testing.T) {
 }
 
 func TestAStrangerMaySendOnlySoMuch(t *testing.T) {
-	s := secure(t, 1, defaultLimits)
+	l := defaultLimits
+	l.tokenWait = time.Hour // On a busy machine, that limit could come first.
+	s := secure(t, 1, l)
 	large := `{"padding":"` + strings.Repeat("x", maxRequest*3/4) + `"}`
 	known, stranger := s.connectWith(s.Token(security.Read)), s.connect()
 	for range 3 {
