@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/runtime"
@@ -189,12 +190,18 @@ func (p *page) visit(name string) {
 	p.await("h1", "^"+name+"$")
 }
 
-// fill types over what an input has.
+// fill pastes over what an input has. A final \r is the Enter key.
 func (p *page) fill(selector, text string) {
 	p.t.Helper()
 	p.awaitCount(selector, 1)
 	eval[bool](p, `{ const e = document.querySelector(%q); e.focus(); e.select(); true }`, selector)
-	p.do(chromedp.KeyEvent("\b" + text))
+	text, enter := strings.CutSuffix(text, "\r")
+	p.do(chromedp.KeyEvent("\b"))
+	_, err := chromedp.Call(p.ctx, input.InsertText, input.InsertTextParams{Text: text})
+	check(p.t, err)
+	if enter {
+		p.do(chromedp.KeyEvent("\r"))
+	}
 }
 
 func (p *page) choose(selector, value string) {
