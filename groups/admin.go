@@ -127,25 +127,26 @@ func (a Admin) Members(ctx context.Context, group string) ([]GroupMembers, error
 	return all, nil
 }
 
-// Inspect returns what each member says of one group, such as the command at
-// which it halts.
+// Inspect returns what each member says of a group, such as the command at which
+// it halts. For all groups, a halt comes without its payload.
 func (a Admin) Inspect(ctx context.Context, group string) ([]ReplicaReport, error) {
-	d, err := a.look(ctx)
-	if err != nil {
-		return nil, err
-	}
-	g, err := d.group(group)
+	d, names, err := a.lookAt(ctx, group)
 	if err != nil {
 		return nil, err
 	}
 	s := a.engine.survey(ctx, group)
 	var reports []ReplicaReport
-	for _, node := range g.nodes(voter, learner, leaving) {
-		report, answered := s[node][group]
-		if !answered {
-			report = silentReport(group, node)
+	for _, name := range names {
+		for _, node := range d.Groups[name].nodes(voter, learner, leaving) {
+			report, reported := s[node][name]
+			switch {
+			case s[node] == nil:
+				report = silentReport(name, node)
+			case !reported:
+				report = ReplicaReport{Group: name, Node: node, Error: node + " has no replica of " + name}
+			}
+			reports = append(reports, report)
 		}
-		reports = append(reports, report)
 	}
 	return reports, nil
 }

@@ -84,6 +84,9 @@ func (a Admin) Skip(ctx context.Context, group string, index uint64) error {
 	if group == CatalogueGroup {
 		return processors.Forbidden.Errorf("the commands of %s cannot be skipped", group)
 	}
+	if group == "" {
+		return processors.NotFound.Errorf("a skip is in one group, and none is named")
+	}
 	reports, err := a.Inspect(ctx, group)
 	if err != nil {
 		return err

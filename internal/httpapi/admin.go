@@ -54,7 +54,7 @@ var (
 	})
 
 	listMembers  = lookup(groupPath+"/members", groups.Admin.Members)
-	inspectGroup = lookup(groupPath+"/inspect", inspect)
+	inspectGroup = lookup(groupPath+"/inspect", groups.Admin.Inspect)
 	placeGroup   = change(groupPath+"/place", func(ctx context.Context, admin groups.Admin, group string, in Placement) error {
 		if in.Auto == (len(in.Voters) > 0) { // To Admin, an empty body would mean auto.
 			return processors.Invalid.Errorf("give either voters or auto")
