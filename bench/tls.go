@@ -58,7 +58,7 @@ func tlsTrials() (trials []trial) {
 		trials = append(trials, trial{
 			name: fmt.Sprintf("tls-%s-%dc-%dB", c.way.name, c.clients, c.valueSize), metrics: byRate, procs: 2,
 			entrants: append(named(secured, []entrant{withTLS.enter(c.load, false)}), named(plain, []entrant{c.way.enter(c.load, false)})...),
-			targets:  []target{versus(fmt.Sprintf("writes/s with TLS: %s, %d clients, %d bytes", c.way.name, c.clients, c.valueSize), rate, secured, plain, unbounded)},
+			targets:  []target{versus(fmt.Sprintf("writes/s with TLS: %s, %d in flight, %d bytes", c.way.name, c.clients, c.valueSize), rate, secured, plain, unbounded)},
 		})
 	}
 	return trials
