@@ -20,8 +20,11 @@ RACE = $(if $(filter 1 darwin,$(shell go env CGO_ENABLED GOOS)),-race,$(warning 
 export RAPID_SEED ?= 1
 
 # The tests mostly wait, for elections and for disks, so more run at once than there are cores.
+# Those of the binary run last and alone: their two dozen busy processes would leave
+# another package's clusters, which share one, too little CPU to elect a leader.
 test:
-	go test $(RACE) -parallel 8 -timeout 5m ./...
+	go test $(RACE) -parallel 8 -timeout 5m $$(go list ./... | grep -v /cmd/node/app)
+	go test $(RACE) -parallel 8 -timeout 5m ./cmd/node/app
 
 test-postgres:
 	testdata/with-postgres go test $(RACE) -count 1 -parallel 8 -timeout 5m ./examples/bank
