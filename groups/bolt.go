@@ -37,11 +37,24 @@ type boltWriter struct {
 
 	mu       sync.Mutex
 	doubtful bool // the last commit may be in the page cache only
+	closed   bool
+}
+
+// Close waits for a write under way, and refuses later ones. Bolt does that for
+// its own, but a rewrite would reach a file that another node may have by then.
+func (b boltStore) Close() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.closed = true
+	return b.BoltStore.Close()
 }
 
 func (w *boltWriter) commit(transaction func() error) (err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if w.closed {
+		return bolterrors.ErrDatabaseNotOpen
+	}
 	if w.doubtful {
 		err = w.rewrite()
 	}

@@ -269,3 +269,18 @@ func TestCommitInDoubtIsMadeDurableBeforeTheNext(t *testing.T) {
 		t.Fatalf("got %s, want %s", got, want)
 	}
 }
+
+// A directory that is being adopted may reach the store after the engine has
+// closed, when the file may be another node's.
+func TestClosedBoltIsNotRewritten(t *testing.T) {
+	fsys := &diaryFS{}
+	b := check(openBolt(fsys, t.TempDir()))(t)
+	fsys.failure = errors.New("fsync failed")
+	if err := errors.Join(storeValue(b, directoryKey, 1), b.Close()); !errors.Is(err, fsys.failure) {
+		t.Fatal(err)
+	}
+	fsys.done, fsys.failure = nil, nil
+	if err := storeValue(b, directoryKey, 2); err == nil || len(fsys.done) > 0 {
+		t.Fatalf("a closed store returned %v, and did %q", err, fsys.done)
+	}
+}
