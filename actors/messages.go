@@ -81,7 +81,7 @@ type Reply struct {
 
 // Subscribe asks the event stream to send events.RaftEvent values to an actor:
 // first those that describe the present, then each new one. It lasts until
-// Unsubscribe, or until that actor stops.
+// Unsubscribe, or until that actor stops. It has no reply, and a future cannot subscribe.
 type Subscribe struct {
 	// Subscriber is the sender, if nil.
 	Subscriber *actor.PID

@@ -51,8 +51,7 @@ func (s *streamActor) Receive(ctx actor.Context) {
 	case *addSubscription:
 		s.add(m.subscription)
 	case *Subscribe:
-		if pid := cmp.Or(m.Subscriber, ctx.Sender()); pid != nil {
-			ctx.Watch(pid)
+		if pid := cmp.Or(m.Subscriber, ctx.Sender()); pid != nil && watch(ctx, pid) {
 			s.subscribe(pid)
 		}
 	case *Unsubscribe:
@@ -63,6 +62,14 @@ func (s *streamActor) Receive(ctx actor.Context) {
 	case *actor.Terminated:
 		s.unsubscribe(m.Who)
 	}
+}
+
+// watch reports whether pid's end will be heard of. A future's never is: it
+// takes the request to watch it for its result, and leaves the registry.
+func watch(ctx actor.Context, pid *actor.PID) bool {
+	ctx.Watch(pid)
+	_, registered := ctx.ActorSystem().ProcessRegistry.Get(pid)
+	return registered
 }
 
 func (s *streamActor) publish(e events.RaftEvent) {
