@@ -72,6 +72,10 @@ type Read struct {
 // [MaxPendingCalls] of them wait, or [MaxPendingBytes], that actor's next message
 // waits too, for up to a second. After that its messages are dropped, with no
 // effect and no Reply, until it has taken its replies.
+//
+// Once the node has closed, a sender gets protoactor's *actor.DeadLetterResponse
+// in place of a Reply, and a future fails with actor.ErrDeadLetter. That message
+// had no effect.
 type Reply struct {
 	ID   uint64
 	Data []byte

@@ -232,8 +232,8 @@ func (rt *Runtime) Snapshot(ctx context.Context, group string) (uint64, error) {
 
 // Close answers every call, stops the replicas, and then the actors. Call it once.
 func (rt *Runtime) Close() error {
-	// Stopping an actor drops its queue, so the first two are drained. The waits
-	// fail only if the user has stopped our actors already.
+	// Stopping an actor drops its queue, so the first two are drained. A wait
+	// fails only by giving up after ten seconds, as on a logger that blocks.
 	_ = rt.root.PoisonFuture(rt.router).Wait()
 	err := rt.engine.Close()
 	rt.tracer.Close()

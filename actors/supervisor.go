@@ -9,6 +9,9 @@ import (
 // supervisor restarts its children for ever; protoactor's default gives up.
 type supervisor struct{ logger *slog.Logger }
 
+// Protoactor falls back on its default in silence if the method does not match.
+var _ actor.SupervisorStrategy = supervisor{}
+
 type spawnChild struct {
 	private
 	name    string

@@ -14,6 +14,9 @@ import (
 // fsm is the Replica as Raft's state machine.
 type fsm struct{ *Replica }
 
+// Raft hides configuration entries in silence if ApplyBatch does not match.
+var _ raft.BatchingFSM = fsm{}
+
 var errNotByRaft = errors.New("snapshots are not taken or installed by Raft")
 
 // Apply implements raft.FSM.
