@@ -1,14 +1,3 @@
-// Package actors is a node's actor tree, and the messages that users send it.
-//
-//	supervisor
-//	├── router        takes Write and Read, and answers with Reply
-//	├── event stream  takes Subscribe, and sends events.RaftEvent
-//	└── a group actor for each group, which owns its replica
-//
-// A group that has entities also has, on its leader, an actor for each that is awake.
-//
-// Calls cross the router and the group actors in batches. Only the router retries.
-// No actor blocks in Receive, but an entity's waits for its own records.
 package actors
 
 import (

@@ -1,15 +1,10 @@
 package actors
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
-	"maps"
-	"slices"
-	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -76,17 +71,6 @@ func Start(engine *groups.Engine, config Config) (*Runtime, error) {
 	return rt, nil
 }
 
-// catalogueClient lets the engine call the catalogue as any caller would.
-type catalogueClient struct{ runtime *Runtime }
-
-func (c catalogueClient) WriteCatalogue(ctx context.Context, op string, data []byte) ([]byte, error) {
-	return c.runtime.write(ctx, &Write{Group: groups.CatalogueGroup, Op: op}, processors.Payload{Data: data}, newOwnCall())
-}
-
-func (c catalogueClient) ReadCatalogue(ctx context.Context, op string, data []byte, consistency groups.Consistency) ([]byte, error) {
-	return c.runtime.Read(ctx, &Read{Group: groups.CatalogueGroup, Op: op, Data: data, Consistency: consistency})
-}
-
 func newSystem(logger *slog.Logger) *actor.ActorSystem {
 	if !logger.Enabled(context.Background(), slog.LevelDebug) {
 		logger = slog.New(slog.DiscardHandler) // What matters in it, we log ourselves.
@@ -106,110 +90,7 @@ func (rt *Runtime) Router() *actor.PID { return rt.router }
 // EventStream is the event-stream actor.
 func (rt *Runtime) EventStream() *actor.PID { return rt.stream }
 
-// Describe is processors.Describe for a user's definition.
-func Describe(definition processors.Definition) (processors.Spec, error) {
-	spec, err := processors.Describe(definition)
-	if err == nil && strings.HasPrefix(spec.Name, "_") {
-		err = processors.Invalid.Errorf("group name %q starts with '_', which is kept for Troupe", spec.Name)
-	}
-	return spec, err
-}
-
-// Register starts a group actor for each of the definition's groups.
-func (rt *Runtime) Register(definition processors.Definition) error {
-	spec, err := Describe(definition)
-	if err != nil {
-		return err
-	}
-	return rt.register(definition, spec)
-}
-
-func (rt *Runtime) register(definition processors.Definition, spec processors.Spec) error {
-	rt.mu.Lock()
-	defer rt.mu.Unlock()
-	if rt.closing {
-		return errClosed()
-	}
-	for _, l := range rt.lanes {
-		if l.spec.Name == spec.Name {
-			return processors.Invalid.Errorf("%s is already registered", spec.Name)
-		}
-	}
-	for shard := range spec.Shards {
-		if l, taken := rt.lanes[spec.Group(shard)]; taken {
-			return processors.Invalid.Errorf("group %s is already registered, by %s", l.group, l.spec.Name)
-		}
-	}
-	if err := rt.engine.Vet(spec); err != nil {
-		return err
-	}
-	desks := new(atomic.Int64)
-	for shard := range spec.Shards {
-		l := newLane(rt, spec, spec.Group(shard))
-		l.desks = desks
-		l.groupActor = rt.spawn("group-"+l.group, groupProps(rt, l, definition, shard))
-		if rt.lanes[l.group] = l; spec.HasEntities() {
-			rt.types[spec.Name] = append(rt.types[spec.Name], l)
-		}
-	}
-	return nil
-}
-
 func errClosed() *processors.Error { return processors.Unavailable.Errorf("%v", groups.ErrClosed) }
-
-// laneFor finds a group or, if there is an entity, its shard of the named type.
-func (rt *Runtime) laneFor(name, entity string) (*lane, error) {
-	if entity == "" {
-		return rt.lane(name)
-	}
-	rt.mu.RLock()
-	shards := rt.types[name]
-	rt.mu.RUnlock()
-	if shards == nil {
-		return nil, cmp.Or(processors.CheckName("type", name),
-			error(processors.NotFound.Errorf("there is no type of entity %q on %s", name, rt.engine.Node())))
-	}
-	return shards[shards[0].spec.ShardOf(entity)], nil
-}
-
-func (rt *Runtime) lane(group string) (*lane, error) {
-	rt.mu.RLock()
-	l, shards := rt.lanes[group], rt.types[group]
-	rt.mu.RUnlock()
-	if l != nil {
-		return l, nil
-	}
-	if shards != nil {
-		return nil, processors.Invalid.Errorf("%s is a type of entity: name one by its id, or a shard from %s to %s",
-			group, shards[0].group, shards[len(shards)-1].group)
-	}
-	if err := processors.CheckName("group", group); err != nil {
-		return nil, err
-	}
-	return nil, processors.NotFound.Errorf("there is no group %q on %s", group, rt.engine.Node())
-}
-
-// Groups returns the metadata of every registered group, by name.
-func (rt *Runtime) Groups() []events.Group {
-	rt.mu.RLock()
-	names := slices.Sorted(maps.Keys(rt.lanes))
-	rt.mu.RUnlock()
-	all := make([]events.Group, len(names))
-	for i, name := range names {
-		all[i] = rt.Group(name)
-	}
-	return all
-}
-
-// Group returns one group's metadata, which is blank if there is no such group.
-func (rt *Runtime) Group(name string) events.Group {
-	if group, unseated := rt.engine.Elsewhere(name); unseated {
-		return group
-	}
-	group := rt.view.Group(name)
-	group.Applied = rt.engine.Applied(name) // Entries are applied without events.
-	return group
-}
 
 // Snapshot has this node's replica of a group save a snapshot, and returns its index.
 func (rt *Runtime) Snapshot(ctx context.Context, group string) (uint64, error) {
@@ -245,14 +126,6 @@ func (rt *Runtime) Close() error {
 
 // Done is closed after the last event.
 func (rt *Runtime) Done() <-chan struct{} { return rt.closed }
-
-// closeLanes returns the lanes, to which none is added any more.
-func (rt *Runtime) closeLanes() []*lane {
-	rt.mu.Lock()
-	defer rt.mu.Unlock()
-	rt.closing = true
-	return slices.Collect(maps.Values(rt.lanes))
-}
 
 // Err says why the Runtime takes no more calls, or is nil.
 func (rt *Runtime) Err() error {
