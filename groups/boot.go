@@ -188,21 +188,3 @@ func (r *Replica) newMachine(p groupRecord) error {
 	}
 	return nil
 }
-
-func (m *machine) operations() []snapshots.Operation {
-	return slices.Concat([]snapshots.Operation{m.ledger.operation()}, m.processor.Snapshots())
-}
-
-func (m *machine) load(snapshot *snapshots.Snapshot) error {
-	info, operations := snapshot.Info(), m.operations()
-	for _, name := range snapshot.Operations() {
-		if !slices.ContainsFunc(operations, func(op snapshots.Operation) bool { return op.Name == name }) {
-			return fmt.Errorf("it holds %q, and the processor has no such snapshot operation: that state would be lost", name)
-		}
-	}
-	if m.replayed >= info.Index {
-		operations = operations[:1] // The processor's own disk is at least as new.
-	}
-	m.index, m.term = info.Index, info.Term
-	return snapshot.Load(operations...)
-}

@@ -9,11 +9,12 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/troupe/troupe/internal/transport"
+	"github.com/troupe/troupe/internal/wake"
 	"github.com/troupe/troupe/internal/wire"
 )
 
-// A follower hears of a commit with the next entry or heartbeat, which is too late
-// for its watchers. While it has any, it asks the leader to say at once.
+// A follower hears of a commit with the next entry, heartbeat or read point. That is
+// too late for its watchers, so while it has any, it asks the leader to say at once.
 
 const (
 	// watchedFor is how long after a poll a replica counts as watched. It outlasts the poll.
@@ -89,6 +90,30 @@ func (l *leadership) announceCommit() {
 				w.call.replyPoint(point, nil)
 			}
 			return w.index <= point.index
+		})
+	}
+}
+
+// learnCommit takes the commit index from a heartbeat or a reply. Raft itself would
+// take it only from the leader's next append.
+func (r *Replica) learnCommit(point readPoint) {
+	for point.index > r.raft.CommitIndex() {
+		known := r.knownCommit.Load()
+		if known != nil && known.index > point.index || r.knownCommit.CompareAndSwap(known, new(point)) {
+			wake.Signal(r.inbox.commitLearned)
+			return
+		}
+	}
+}
+
+// commitKnown gives Raft the append that the leader would send next. If the
+// entry is not here yet, serveAppend commits it on arrival.
+func (r *Replica) commitKnown() {
+	point := r.knownCommit.Load()
+	if term, _ := r.log.Term(point.index); term == point.term {
+		_, _ = deliver[raft.AppendEntriesResponse](r, &raft.AppendEntriesRequest{
+			RPCHeader: headerOf(point.leader), Term: point.term,
+			PrevLogEntry: point.index, PrevLogTerm: point.term, LeaderCommitIndex: point.index,
 		})
 	}
 }

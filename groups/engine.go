@@ -157,52 +157,6 @@ func (e *Engine) openDir(ctx context.Context) (id identity, d *directory, err er
 	return id, d, err
 }
 
-func (e *Engine) openLogs() (err error) {
-	if e.ballots, err = openBallotBox(e.bolt); err != nil {
-		return err
-	}
-	if e.wal, err = e.openWAL(); err != nil && !isDamage(err) {
-		e.config.dropSnapshotDrafts() // One of them may have filled the disk.
-		e.wal, err = e.openWAL()
-	}
-	return err
-}
-
-func (e *Engine) openWAL() (*wal.WAL, error) {
-	// Segments are reclaimed whole, so they are kept no larger than a group's log.
-	options := wal.Options{Synced: e.fsyncs.Observe}
-	if e.config.SnapshotLogBytes < 16<<20 {
-		options.SegmentSize = max(e.config.SnapshotLogBytes, 64<<10)
-	}
-	return wal.Open(e.config.Host.FS, filepath.Join(e.config.Dir, walDir), options)
-}
-
-// workingWAL returns the log, reopened if a write to it has failed: what such a
-// log holds in memory is no longer what its disk holds.
-func (e *Engine) workingWAL() (*wal.WAL, error) {
-	e.walMu.Lock()
-	defer e.walMu.Unlock()
-	if e.wal.Err() == nil {
-		return e.wal, nil
-	}
-	if time.Now().Before(e.nextReopen) {
-		return nil, e.reopenErr
-	}
-	_ = e.wal.Close() // It can only repeat the failure.
-	reopened, err := e.openWAL()
-	if isDamage(err) {
-		// It is not passed on as damage, which each replica would take for its own.
-		err = fmt.Errorf("%s; restart this node, to have it refilled", err.Error())
-	}
-	if err != nil {
-		// Each attempt reads the whole log, and every group is about to ask.
-		e.reopenErr, e.nextReopen = fmt.Errorf("reopen the log: %w", err), time.Now().Add(time.Second)
-		return nil, e.reopenErr
-	}
-	e.wal = reopened
-	return reopened, nil
-}
-
 // Node is this node's id.
 func (e *Engine) Node() string { return e.self.Node }
 
@@ -236,72 +190,8 @@ func (e *Engine) Applied(group string) uint64 {
 	return 0
 }
 
-// exitGrace is how long a stopped replica's processor gets to return before it
-// is abandoned.
-const exitGrace = time.Second
-
-const (
-	// flushGrace is exitGrace, at Close, for a processor that has a directory to flush.
-	flushGrace = 8 * time.Second
-	// closePatience is how long Close waits for a disk.
-	closePatience = flushGrace + 2*time.Second
-)
-
-// Close stops every replica and releases the data directory. It abandons a
-// processor or a disk that does not return, but while that may still write to
-// the directory, the directory stays locked.
-func (e *Engine) Close() error {
-	closed := make(chan error, 1)
-	go func() { closed <- e.shutDown() }()
-	select {
-	case err := <-closed:
-		return err
-	case <-time.After(closePatience):
-		go e.transport.Close()
-		return errors.New("the disk is stuck; the data directory stays locked until it returns")
-	}
-}
-
-func (e *Engine) shutDown() error {
-	e.mu.Lock()
-	e.cancel(ErrClosed)
-	replicas := slices.Collect(maps.Values(e.replicas))
-	e.mu.Unlock()
-	e.fences.Wait()
-	e.transport.Close()
-
-	awaitEach(replicas, flushGrace, (*Replica).dirFree)
-	awaitEach(replicas, exitGrace, func(r *Replica) <-chan struct{} { return r.exited })
-	err := e.wal.Close()
-	writers := slices.DeleteFunc(replicas, func(r *Replica) bool { return isClosed(r.dirFree()) })
-	if len(writers) == 0 {
-		return errors.Join(err, e.bolt.Close())
-	}
-	go func() {
-		for _, r := range writers {
-			<-r.dirFree()
-		}
-		_ = e.bolt.Close()
-	}()
-	return errors.Join(err, fmt.Errorf("the processor of %s is stuck; the data directory stays locked until it returns", writers[0].group))
-}
-
-func awaitEach(replicas []*Replica, patience time.Duration, done func(*Replica) <-chan struct{}) {
-	grace, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	for _, r := range replicas {
-		select {
-		case <-done(r):
-		case <-grace.Done():
-		}
-	}
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
+func (e *Engine) allReplicas() []*Replica {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	return slices.Collect(maps.Values(e.replicas))
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/troupe/troupe/internal/transport"
-	"github.com/troupe/troupe/internal/wake"
 )
 
 // inbox holds peers' calls until the replica gets to them, so that one slow
@@ -155,30 +154,6 @@ func (r *Replica) serveAppend(call peerCall) error {
 		answer(nil)
 	}
 	return nil
-}
-
-// learnCommit takes the commit index from a heartbeat or a reply. Raft itself would
-// take it only from the leader's next append.
-func (r *Replica) learnCommit(point readPoint) {
-	for point.index > r.raft.CommitIndex() {
-		known := r.knownCommit.Load()
-		if known != nil && known.index > point.index || r.knownCommit.CompareAndSwap(known, new(point)) {
-			wake.Signal(r.inbox.commitLearned)
-			return
-		}
-	}
-}
-
-// commitKnown gives Raft the append that the leader would send next. If the
-// entry is not here yet, serveAppend commits it on arrival.
-func (r *Replica) commitKnown() {
-	point := r.knownCommit.Load()
-	if term, _ := r.log.Term(point.index); term == point.term {
-		_, _ = deliver[raft.AppendEntriesResponse](r, &raft.AppendEntriesRequest{
-			RPCHeader: headerOf(point.leader), Term: point.term,
-			PrevLogEntry: point.index, PrevLogTerm: point.term, LeaderCommitIndex: point.index,
-		})
-	}
 }
 
 func (r *Replica) serveVote(call peerCall) error {

@@ -188,27 +188,6 @@ func (l *leadership) flush() {
 // stamp needs mu, and an opened term.
 func (l *leadership) stamp() entry { return entry{elapsed: l.elapsed(), version: l.version} }
 
-// elapsed stands still while the log does, or leases would end whose renewals are held up.
-func (l *leadership) elapsed() time.Duration {
-	now := l.monotonic()
-	return now - l.stalled(now) + l.clockOffset
-}
-
-func (l *leadership) monotonic() time.Duration { return l.replica.engine.config.Host.Clock.Monotonic() }
-
-func (l *leadership) stalled(now time.Duration) time.Duration {
-	if l.busySince == nil {
-		return 0
-	}
-	return max(0, now-*l.busySince-l.replica.engine.config.ElectionTimeout/2)
-}
-
-func (l *leadership) noteWork() {
-	if l.busySince == nil {
-		l.busySince = new(l.monotonic())
-	}
-}
-
 // send needs mu, which keeps the entries in order. Raft's queue is longer than
 // all that we have in flight, so it does not wait.
 func (l *leadership) send(e entry, proposals []proposal) {

@@ -191,3 +191,15 @@ func (l *leadership) abandonRounds(cause error) {
 		done(readPoint{}, cause)
 	}
 }
+
+// confirmLeader proves that a leader has a quorum: one that has just lost it
+// does not know yet.
+var confirmLeader = defineProcedure("confirm", func(_ context.Context, e *Engine, group string) (bool, error) {
+	l, err := e.office(group)
+	if err != nil {
+		return false, err
+	}
+	confirmed := make(chan error, 1)
+	l.confirm(false, func(_ readPoint, err error) { confirmed <- err })
+	return true, <-confirmed
+})

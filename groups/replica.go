@@ -245,3 +245,20 @@ func (r *Replica) await(c <-chan struct{}) error {
 
 // awaitStart returns once the replica has started, or stopped.
 func (r *Replica) awaitStart() { _ = r.await(r.started) }
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+// failure is why the replica has stopped, unless it runs or was meant to stop.
+func (r *Replica) failure() error {
+	if cause := context.Cause(r.ctx); !errors.Is(cause, ErrClosed) && !errors.Is(cause, ErrReload) {
+		return cause
+	}
+	return nil
+}

@@ -59,8 +59,6 @@ func (r *Replica) Snapshot(ctx context.Context) (snapshots.Info, error) {
 	}
 }
 
-var errNoSnapshots = processors.Invalid.Errorf("the processor has no snapshot operations")
-
 func (r *Replica) takeSnapshots() error {
 	s, config := &r.snapshotter, r.engine.config
 	for {
@@ -92,25 +90,6 @@ func (r *Replica) takeSnapshots() error {
 			answers <- snapshotAnswer{*s.latest.Load(), failure}
 		}
 	}
-}
-
-// capture is the state of a machine at one entry.
-type capture struct {
-	snapshots.Captured
-	index, term uint64
-}
-
-// capture returns nil if there is nothing to save that is newer than after.
-func (m *machine) capture(after uint64) (*capture, error) {
-	if len(m.processor.Snapshots()) == 0 {
-		return nil, errNoSnapshots
-	}
-	// While it replays, a Durable processor's state is ahead of the machine's index.
-	if m.index <= after || m.index < m.replayed {
-		return nil, nil
-	}
-	captured, err := snapshots.Capture(m.operations())
-	return &capture{captured, m.index, m.term}, err
 }
 
 func (r *Replica) takeSnapshot() (failure error) {

@@ -1,8 +1,6 @@
 package groups
 
 import (
-	"context"
-	"errors"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -64,14 +62,6 @@ func (e *Engine) Stats(group string) stats.Replica {
 		s.CommitLag, s.ApplyLag = r.lag()
 	}
 	return s
-}
-
-// failure is why the replica has stopped, unless it runs or was meant to stop.
-func (r *Replica) failure() error {
-	if cause := context.Cause(r.ctx); !errors.Is(cause, ErrClosed) && !errors.Is(cause, ErrReload) {
-		return cause
-	}
-	return nil
 }
 
 // halted holds through the restarts that lead back to the same entry.

@@ -3,7 +3,6 @@ package groups
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -124,12 +123,6 @@ func (s survey) leading(group string) (newest ReplicaReport) {
 }
 
 func (s survey) leader(group string) string { return s.leading(group).Node }
-
-func (e *Engine) allReplicas() []*Replica {
-	e.mu.RLock()
-	defer e.mu.RUnlock()
-	return slices.Collect(maps.Values(e.replicas))
-}
 
 // surveyElsewhere learns of the groups that have no replica here to tell of them.
 func (e *Engine) surveyElsewhere(ctx context.Context) error {
