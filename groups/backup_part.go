@@ -59,9 +59,7 @@ func (p *sharePart) run(l *leadership) error {
 		return err
 	}
 	// Had there been a later leader, it could have acknowledged writes that c lacks.
-	confirmed := make(chan error, 1)
-	l.confirm(false, func(_ readPoint, err error) { confirmed <- err })
-	if err := <-confirmed; err != nil {
+	if err := l.awaitConfirmation(); err != nil {
 		return err
 	}
 	p.position = BackupGroup{Name: l.replica.group, Index: c.index, Term: c.term}

@@ -151,7 +151,13 @@ func (r *Replica) Propose(b Batch, done func(Outcome)) {
 	if l, err := r.office(); err != nil {
 		done(Refusal(err))
 	} else {
-		Tenure{l}.Propose(b, done)
+		l.propose(b, done)
+	}
+}
+
+func (l *leadership) propose(b Batch, done func(Outcome)) {
+	if err := l.enqueue(proposal{batch: b, size: b.size(), done: done}); err != nil {
+		done(Refusal(err))
 	}
 }
 

@@ -192,6 +192,13 @@ func (l *leadership) abandonRounds(cause error) {
 	}
 }
 
+// awaitConfirmation returns nil once a majority have confirmed that l still leads.
+func (l *leadership) awaitConfirmation() error {
+	confirmed := make(chan error, 1)
+	l.confirm(false, func(_ readPoint, err error) { confirmed <- err })
+	return <-confirmed
+}
+
 // confirmLeader proves that a leader has a quorum: one that has just lost it
 // does not know yet.
 var confirmLeader = defineProcedure("confirm", func(_ context.Context, e *Engine, group string) (bool, error) {
@@ -199,7 +206,5 @@ var confirmLeader = defineProcedure("confirm", func(_ context.Context, e *Engine
 	if err != nil {
 		return false, err
 	}
-	confirmed := make(chan error, 1)
-	l.confirm(false, func(_ readPoint, err error) { confirmed <- err })
-	return true, <-confirmed
+	return true, l.awaitConfirmation()
 })

@@ -178,9 +178,7 @@ func (r *Replica) fence() {
 		r.stable.close()
 	}
 	if r.store != nil {
-		if err := r.store.Close(); err != nil {
-			r.logger.Warn("cannot close the snapshot store", "error", err)
-		}
+		_ = r.store.Close() // It only sets the fence.
 	}
 	close(r.fenced)
 	r.engine.fences.Done()

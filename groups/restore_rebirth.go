@@ -1,6 +1,7 @@
 package groups
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -56,11 +57,7 @@ func (d *directory) declarations() []declaration {
 			all[g.Definition] = declaration{Definition: g.Definition, Shards: d.Shards[g.Definition], Version: g.Version}
 		}
 	}
-	var sorted []declaration
-	for _, name := range slices.Sorted(maps.Keys(all)) {
-		sorted = append(sorted, all[name])
-	}
-	return sorted
+	return slices.SortedFunc(maps.Values(all), func(x, y declaration) int { return cmp.Compare(x.Definition, y.Definition) })
 }
 
 // takeOver follows entry last, in a term after the given one, with a configuration

@@ -71,11 +71,7 @@ func (t Tenure) Now() processors.Moment {
 }
 
 // Propose is [Replica.Propose], in this term or not at all.
-func (t Tenure) Propose(b Batch, done func(Outcome)) {
-	if err := t.l.enqueue(proposal{batch: b, size: b.size(), done: done}); err != nil {
-		done(Refusal(err))
-	}
-}
+func (t Tenure) Propose(b Batch, done func(Outcome)) { t.l.propose(b, done) }
 
 // Report announces an error that halts nothing.
 func (t Tenure) Report(err error) { t.l.replica.report(err) }

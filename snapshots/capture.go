@@ -41,10 +41,8 @@ func Capture(ops []Operation) (Captured, error) {
 // Checksum sums up the names and contents of the files, and stores nothing.
 func (c Captured) Checksum() (uint64, error) {
 	b := &builder{archive: zip.NewWriter(io.Discard), paths: pathSet{}}
-	for i, name := range c.names {
-		if err := b.run(name, c.saves[i]); err != nil {
-			return 0, fmt.Errorf("save %q: %w", name, err)
-		}
+	if err := b.save(c); err != nil {
+		return 0, err
 	}
 	var all digest
 	for _, e := range b.manifest.Files {

@@ -81,10 +81,8 @@ func (s *Store) Save(index, term uint64, c Captured) (Info, error) {
 		manifest: manifest{Version: formatVersion, Index: index, Term: term, Operations: c.names},
 		paths:    pathSet{},
 	}
-	for i, name := range c.names {
-		if err := b.run(name, c.saves[i]); err != nil {
-			return Info{}, fmt.Errorf("save %q: %w", name, err)
-		}
+	if err := b.save(c); err != nil {
+		return Info{}, err
 	}
 	if err := finishArchive(b.archive, &b.manifest); err != nil {
 		return Info{}, err

@@ -18,6 +18,15 @@ type builder struct {
 	linked   map[string]linkedFile // see linkedBefore
 }
 
+func (b *builder) save(c Captured) error {
+	for i, name := range c.names {
+		if err := b.run(name, c.saves[i]); err != nil {
+			return fmt.Errorf("save %q: %w", name, err)
+		}
+	}
+	return nil
+}
+
 func (b *builder) run(operation string, save Save) error {
 	w := &Writer{builder: b, operation: operation}
 	defer func() { w.err = errors.New("the Writer was used after its Save returned") }()

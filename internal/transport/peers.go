@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/troupe/troupe/internal/wake"
 )
 
 // maxAddresses is how many of a peer's addresses are remembered.
@@ -59,10 +61,7 @@ func (t *Transport) prefer(peer, address string) {
 		t.addresses[peer] = append([]string{address}, others[:min(len(others), maxAddresses-1)]...)
 	}
 	if l := t.links[peer]; l != nil {
-		select {
-		case l.redial <- struct{}{}:
-		default:
-		}
+		wake.Signal(l.redial)
 	}
 }
 

@@ -4,7 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"time"
+
+	"github.com/troupe/troupe/internal/wake"
 )
 
 // Handler serves one Kind of request. It runs on the reader that all groups
@@ -53,10 +54,8 @@ func (t *Transport) accept() {
 			return
 		}
 		t.config.Logger.Warn("cannot accept a peer's connection", "error", err)
-		select {
-		case <-t.ctx.Done():
+		if wake.After(t.ctx, maxRedial) != nil {
 			return
-		case <-time.After(maxRedial):
 		}
 	}
 }

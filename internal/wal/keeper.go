@@ -3,6 +3,8 @@ package wal
 import (
 	"slices"
 	"time"
+
+	"github.com/troupe/troupe/internal/wake"
 )
 
 const (
@@ -15,12 +17,7 @@ const (
 	sealDelay = 100 * time.Millisecond
 )
 
-func (w *WAL) wakeKeeper() {
-	select {
-	case w.chores <- struct{}{}:
-	default:
-	}
-}
+func (w *WAL) wakeKeeper() { wake.Signal(w.chores) }
 
 // keep is the keeper's goroutine.
 func (w *WAL) keep() {
