@@ -16,8 +16,8 @@ import (
 // nothing for a watcher, and a slow one holds up no one.
 
 const (
-	// MaxWatches is the most polls that wait on one node for one group.
-	MaxWatches = 1 << 16
+	// maxWatches is the most polls that wait on one node for one group.
+	maxWatches = 1 << 16
 	// pollWait is the longest that one waits. It never waits over half of the time that it has.
 	pollWait = 3 * time.Second
 )
@@ -43,9 +43,9 @@ func (c *call) startPoll(ctx context.Context) (polling bool, err error) {
 }
 
 func (l *lane) enterWatch() error {
-	if l.watches.Add(1) > MaxWatches {
+	if l.watches.Add(1) > maxWatches {
 		l.watches.Add(-1)
-		return processors.Overloaded.Errorf("%d watches are already waiting for %s", MaxWatches, l.group)
+		return processors.Overloaded.Errorf("%d watches are already waiting for %s", maxWatches, l.group)
 	}
 	return nil
 }

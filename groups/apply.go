@@ -40,16 +40,16 @@ func (fsm) Snapshot() (raft.FSMSnapshot, error) { return nil, errNotByRaft }
 // Restore implements raft.FSM.
 func (fsm) Restore(io.ReadCloser) error { return errNotByRaft }
 
-// HaltError is why a replica stopped at an entry that it could not apply.
-type HaltError struct {
+// haltError is why a replica stopped at an entry that it could not apply.
+type haltError struct {
 	skip
 	Cause   error
 	command Command
 }
 
-func (e *HaltError) Error() string { return fmt.Sprintf("halted at entry %d: %v", e.Index, e.Cause) }
+func (e *haltError) Error() string { return fmt.Sprintf("halted at entry %d: %v", e.Index, e.Cause) }
 
-func (e *HaltError) Unwrap() error { return e.Cause }
+func (e *haltError) Unwrap() error { return e.Cause }
 
 func (r *Replica) apply(log *raft.Log) {
 	m := r.machine
@@ -79,7 +79,7 @@ func (r *Replica) apply(log *raft.Log) {
 
 // halt runs alone on the machine.
 func (r *Replica) halt(log *raft.Log, cause error) {
-	halt := &HaltError{skip: skip{log.Index, -1}, Cause: cause}
+	halt := &haltError{skip: skip{log.Index, -1}, Cause: cause}
 	if log.Index <= r.machine.replayed { // It has taken effect, so no command of it may be skipped.
 		halt.Cause = fmt.Errorf("on replay of an entry that the processor's disk holds: %w", cause)
 	} else if running := r.machine.running; running.Command != nil {

@@ -28,8 +28,8 @@ const (
 	identityKey  = "identity"
 	directoryKey = "directory"
 
-	// DefaultNode is the id of a new node that was given none.
-	DefaultNode = "n1"
+	// defaultNode is the id of a new node that was given none.
+	defaultNode = "n1"
 	// DefaultCluster is the name of a new cluster that was given none.
 	DefaultCluster = "default"
 )
@@ -86,7 +86,7 @@ func newIdentity(b boltStore, c Config) (identity, error) {
 		return identity{}, fmt.Errorf("it holds a log or snapshots, but %s, which says whose they are, is missing or empty", boltFile)
 	}
 	id := identity{
-		Member:  newMember(cmp.Or(c.Node, DefaultNode)),
+		Member:  newMember(cmp.Or(c.Node, defaultNode)),
 		Cluster: cmp.Or(c.Cluster, DefaultCluster),
 	}
 	if err := storeValue(b, formatKey, boltFormat); err != nil {

@@ -1,6 +1,10 @@
 // Package groups runs the replicas of Raft groups. It is the only package that
 // drives hashicorp/raft, and it knows nothing of actors.
 //
+// Users need only what the root package hands them: [Admin] and its reports, the
+// descriptions of backups and recoveries, and [Consistency]. The rest is for
+// package actors.
+//
 // An [Engine] holds what the replicas of one node share: the node's identity,
 // the write-ahead log, the store of terms and votes, and the peer transport. A
 // [Replica] is one run of one group on that node. Its owner must:

@@ -26,7 +26,7 @@ type lineage struct {
 }
 
 type ancestry struct {
-	halt        *HaltError // the last failure to apply, until that entry is applied
+	halt        *haltError // the last failure to apply, until that entry is applied
 	halts       int        // how often in a row
 	damage      error      // why damaged's data cannot be used
 	damaged     member
@@ -58,7 +58,7 @@ func (r *Replica) bequeath(cause error) {
 	if l.halt != nil && r.applied.Load() >= l.halt.Index {
 		l.halt, l.halts = nil, 0
 	}
-	if halt, ok := errors.AsType[*HaltError](cause); ok {
+	if halt, ok := errors.AsType[*haltError](cause); ok {
 		if l.halt == nil || l.halt.skip != halt.skip {
 			l.halts = 0
 		}

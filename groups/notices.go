@@ -107,7 +107,7 @@ func (r *Replica) report(err error) {
 
 func failureEvent(err error) events.RaftEvent {
 	e := events.RaftEvent{Kind: events.Error, Error: err.Error()}
-	if halt, ok := errors.AsType[*HaltError](err); ok {
+	if halt, ok := errors.AsType[*haltError](err); ok {
 		e.Index = halt.Index
 	}
 	return e

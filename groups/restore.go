@@ -29,7 +29,7 @@ func Restore(ctx context.Context, config Config, r io.Reader, progress func(Prog
 		return BackupInfo{}, err
 	}
 	h := backup.header
-	birth, err := config.newRebirth(cmp.Or(config.Node, DefaultNode), cmp.Or(config.Cluster, h.Cluster), h.Epoch, cmp.Or(config.Replication, h.Replication), h.Definitions)
+	birth, err := config.newRebirth(cmp.Or(config.Node, defaultNode), cmp.Or(config.Cluster, h.Cluster), h.Epoch, cmp.Or(config.Replication, h.Replication), h.Definitions)
 	if err != nil {
 		return BackupInfo{}, err
 	}

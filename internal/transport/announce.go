@@ -10,7 +10,7 @@ func (t *Transport) Announce(key, value string) { t.announced.Store(key, value) 
 
 // Announced asks a peer for what it has announced under key.
 func (t *Transport) Announced(ctx context.Context, peer, key string) (string, error) {
-	value, err := t.Ask(ctx, peer, Message{Kind: Announcement, Body: []byte(key)})
+	value, err := t.Ask(ctx, peer, Message{Kind: announcement, Body: []byte(key)})
 	return string(value), err
 }
 

@@ -30,7 +30,7 @@ const (
 	Write
 	Read
 	Locate
-	Announcement
+	announcement
 	Campaign
 	Procedure
 	Watch
@@ -89,7 +89,7 @@ type Transport struct {
 func New(config Config) *Transport {
 	t := &Transport{config: config, links: map[string]*link{}, addresses: map[string][]string{}, inbound: map[*conn]hello{}}
 	t.ctx, t.cancel = context.WithCancelCause(context.Background())
-	t.Handle(Announcement, t.serveAnnouncement)
+	t.Handle(announcement, t.serveAnnouncement)
 	return t
 }
 
