@@ -146,3 +146,13 @@ func churn(t tester, l *Log, count int) {
 		must(t, l.DropBefore(last+1))
 	}
 }
+
+// Sync waits until all that was accepted, from any group, is durable.
+func (w *WAL) Sync() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.closed {
+		return ErrClosed
+	}
+	return w.await(w.queue.last)
+}

@@ -156,16 +156,6 @@ func (w *WAL) group(name string) *group {
 	return g
 }
 
-// Sync waits until all that was accepted, from any group, is durable.
-func (w *WAL) Sync() error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.closed {
-		return ErrClosed
-	}
-	return w.await(w.queue.last)
-}
-
 // await waits until a change is durable, unless the WAL fails. It needs mu.
 func (w *WAL) await(number uint64) error {
 	for w.durable < number && w.err == nil {
