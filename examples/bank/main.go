@@ -3,6 +3,7 @@
 package main
 
 import (
+	"context"
 	"database/sql"
 	"os"
 	"strings"
@@ -18,7 +19,7 @@ import (
 var definitions = []processors.Definition{accounts, transfers}
 
 func main() {
-	app.Program{Definitions: definitions, Started: func(node *troupe.Node) error {
+	app.Program{Definitions: definitions, Work: func(_ context.Context, node *troupe.Node) error {
 		source := os.Getenv("BANK_DB")
 		if source == "" {
 			return nil

@@ -6,6 +6,8 @@ import (
 	"io"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/troupe/troupe/actors"
 	"github.com/troupe/troupe/groups"
 	"github.com/troupe/troupe/internal/httpapi"
@@ -57,7 +59,7 @@ func (c *writeCommand) Run(ctx context.Context, p Program, client *httpapi.Clien
 	}
 	result, err := client.Write(ctx, write)
 	if err != nil {
-		return err
+		return c.Call.explain(err)
 	}
 	if err := printResult(p.Stdout, result); err != nil {
 		// Any other code would say that it is safe to write again.
@@ -73,7 +75,7 @@ func (c *readCommand) Run(ctx context.Context, p Program, client *httpapi.Client
 	}
 	result, err := client.Read(ctx, &actors.Read{Group: c.Call.Group, Op: c.Call.Op, Data: data, Entity: c.Call.Entity, Timeout: c.Call.Timeout, Consistency: c.Consistency})
 	if err != nil {
-		return err
+		return c.Call.explain(err)
 	}
 	return printResult(p.Stdout, result)
 }
@@ -83,4 +85,14 @@ func (c call) data(ctx context.Context, stdin io.Reader) ([]byte, error) {
 		return []byte(c.Payload), nil
 	}
 	return interruptibly(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(stdin, processors.MaxPayload+1)) })
+}
+
+// explain adds what the node cannot know: that the payload came through a shell,
+// which eats quotes. The node judges it first, since a processor may take other bytes.
+func (c call) explain(err error) error {
+	if !errors.Is(err, processors.Invalid) || c.Payload == "" || c.Payload == "-" || jsontext.Value(c.Payload).IsValid() {
+		return err
+	}
+	return processors.Invalid.Errorf(`%s; write JSON inside single quotes, as in '{"key":"tea"}' or '"tea"', or give - to read it from standard input`,
+		processors.AsError(err, processors.Invalid).Message)
 }

@@ -67,6 +67,8 @@ func TestFailuresGiveCodeAndCause(t *testing.T) {
 		{`write kv cas {"key":"a","version":7,"value":1}`, exitFailure, "rejected: ", "version mismatch"},
 		{`write kv cas {"key":"a","version":7,"value":1} --json`, exitFailure, `{"code":"rejected","message":`, "version mismatch"},
 		{`write kv put {"key":"a"`, exitFailure, "invalid: ", "malformed JSON"},
+		{`write kv put {key:a}`, exitFailure, "invalid: malformed JSON", "inside single quotes"},
+		{`read kv get @key.json`, exitFailure, "invalid: malformed JSON", "give - to read it"},
 		{"write kv put {\"key\":\"caf\xe9\",\"value\":1}", exitFailure, "invalid: ", "UTF-8"},
 		{"write kv put -", exitFailure, "too_large: ", "limit"},
 		{"write shop put", exitFailure, "not_found: ", `no group "shop"`},

@@ -34,8 +34,8 @@ type Program struct {
 	Name string
 	// Definitions are hosted beside kv.
 	Definitions []processors.Definition
-	// Started, if set, is given the node that serve has opened.
-	Started        func(*troupe.Node) error
+	// Work, if set, runs beside serve. See app.Program.
+	Work           func(context.Context, *troupe.Node) error
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 }
@@ -130,5 +130,5 @@ func (p Program) report(failure *processors.Error, asJSON bool) {
 		_ = printJSON(p.Stderr, failure) // There is nowhere left to complain.
 		return
 	}
-	fmt.Fprintln(p.Stderr, printable(failure.Error()))
+	fmt.Fprintln(p.Stderr, oneLine(failure.Error()))
 }

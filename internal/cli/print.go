@@ -26,6 +26,9 @@ func printResult(out io.Writer, result jsontext.Value) error {
 	return err
 }
 
+// oneLine makes an error printable. One that joins several has a line for each.
+func oneLine(message string) string { return printable(strings.ReplaceAll(message, "\n", "; ")) }
+
 // printable escapes what a terminal would obey and not show. The escapes are
 // JSON's, so compact JSON keeps its meaning.
 func printable(text string) string {

@@ -88,11 +88,6 @@ func (s *service) start(ctx context.Context, c *serveCommand, p Program) (err er
 			return err
 		}
 	}
-	if p.Started != nil {
-		if err := p.Started(s.node); err != nil {
-			return err
-		}
-	}
 	addresses := []slog.Attr{slog.String("node", s.node.ID()), slog.String("data", c.Data), slog.String("http", httpPort.Addr().String())}
 	if peerPort := s.node.Addr(); peerPort != nil {
 		addresses = append(addresses, slog.String("peers", peerPort.String()))

@@ -24,7 +24,7 @@ func (statusCommand) Run(ctx context.Context, p Program, g *globals, client *htt
 	})
 	for _, group := range groups {
 		if group.Error != "" && !g.JSON && err == nil {
-			_, err = fmt.Fprintln(p.Stdout, printable(group.Group+": "+group.Error))
+			_, err = fmt.Fprintln(p.Stdout, oneLine(group.Group+": "+group.Error))
 		}
 	}
 	return err
