@@ -13,10 +13,10 @@ import (
 	"github.com/troupe/troupe/processors/locks"
 )
 
-// DefaultTTL is the default of [Config.TTL].
-const DefaultTTL = 15 * time.Second
-
-const retryPause = 50 * time.Millisecond
+const (
+	defaultTTL = 15 * time.Second
+	retryPause = 50 * time.Millisecond
+)
 
 // ErrLost is the cause of a context that has ended because its lock may pass on.
 var ErrLost = errors.New("the lease could not be renewed in time, or the lock was taken away")
@@ -28,6 +28,7 @@ type Config struct {
 	Value string
 	// TTL is about how long the others wait for a holder that has gone silent. The
 	// holder rides out three fifths of it without a quorum, and then has a fifth to stop in.
+	// It is 15 seconds if zero.
 	TTL time.Duration
 }
 
@@ -38,7 +39,7 @@ type Config struct {
 // ends or the node closes. A process can be paused at any instruction, so have work
 // give its token to whatever it changes.
 func Run(ctx context.Context, node *troupe.Node, config Config, work func(context.Context, locks.Token) error) error {
-	config.Value, config.TTL = cmp.Or(config.Value, node.ID()), cmp.Or(config.TTL, DefaultTTL)
+	config.Value, config.TTL = cmp.Or(config.Value, node.ID()), cmp.Or(config.TTL, defaultTTL)
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	go func() {
@@ -61,7 +62,9 @@ func Run(ctx context.Context, node *troupe.Node, config Config, work func(contex
 // attempt lasts for as long as one lease.
 func attempt(ctx context.Context, node *troupe.Node, config Config, work func(context.Context, locks.Token) error) (over bool, _ error) {
 	t, err := begin(ctx, node, config.TTL)
-	if err != nil {
+	if errors.Is(err, processors.NotFound) {
+		return true, processors.NotFound.Errorf("singleton %q needs locks.Definition, which is not registered on %s", config.Name, node.ID())
+	} else if err != nil {
 		return isFinal(err), err
 	}
 	defer t.end()
@@ -70,7 +73,11 @@ func attempt(ctx context.Context, node *troupe.Node, config Config, work func(co
 		return isFinal(err), err
 	}
 	err = work(t, token)
-	return t.Err() == nil || !errors.Is(context.Cause(t), ErrLost), err
+	if t.Err() == nil || !errors.Is(context.Cause(t), ErrLost) {
+		return true, err
+	}
+	node.Logger().Warn("a singleton has lost its lock, and queues again", "lock", config.Name, "token", token, "error", err)
+	return false, err
 }
 
 // isFinal reports whether a call would fail again.

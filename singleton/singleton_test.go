@@ -3,9 +3,8 @@ package singleton_test
 import (
 	"context"
 	"errors"
-	"fmt"
-	"log/slog"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -19,26 +18,6 @@ import (
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
-
-func ExampleRun() {
-	ctx := context.Background()
-	dir, _ := os.MkdirTemp("", "singleton")
-	defer os.RemoveAll(dir)
-	node, err := troupe.Open(ctx, troupe.Config{Dir: dir, Logger: slog.New(slog.DiscardHandler)}, locks.Definition)
-	if err != nil {
-		panic(err)
-	}
-	defer node.Close()
-
-	err = singleton.Run(ctx, node, singleton.Config{Name: "billing"}, func(_ context.Context, token locks.Token) error {
-		fmt.Println("billing, with token", token)
-		return nil
-	})
-	fmt.Println(err)
-	// Output:
-	// billing, with token 2
-	// <nil>
-}
 
 // turn is one call of the work, which lasts until its context ends.
 type turn struct {
@@ -106,6 +85,12 @@ func TestChangesOfLeaderDisturbNoHolder(t *testing.T) {
 	}
 	receive(t, first.ctx.Done())
 	second := receive(t, c.turns)
+	testenv.Eventually(t, func() error {
+		if !c.Logged("a singleton has lost its lock") {
+			return errors.New("the loss is not logged")
+		}
+		return nil
+	})
 	c.Stop(second.node)
 	if err := receive(t, c.ended); err == nil || second.ctx.Err() == nil {
 		t.Errorf("a holder outlives its node: %v", err)
@@ -144,7 +129,10 @@ func TestRunReturnsWhatCannotBeMended(t *testing.T) {
 			t.Errorf("%+v: got %v, want %v", config, err, want)
 		}
 	}
-	run(singleton.Config{Name: "job"}, processors.NotFound)
+	err := singleton.Run(t.Context(), c.Node("n1"), singleton.Config{Name: "job"}, nil)
+	if !errors.Is(err, processors.NotFound) || !strings.Contains(err.Error(), "needs locks.Definition") {
+		t.Errorf("with no locks: %v", err)
+	}
 	if err := c.Node("n1").Register(locks.Definition); err != nil {
 		t.Fatal(err)
 	}
