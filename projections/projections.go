@@ -66,10 +66,14 @@ type Projection struct {
 	running  sync.WaitGroup
 }
 
-// Start runs a projection until it, or its node, is closed.
+// Start runs a projection until it, or its node, is closed. Its position is stored
+// under its name, so each projection of one journal needs a name of its own.
 func Start(node *troupe.Node, journal *entity.Journal, name string, sink Sink) (*Projection, error) {
 	if err := processors.CheckName("projection", name); err != nil {
 		return nil, err
+	}
+	if lack := lackOf(sink); lack != "" {
+		return nil, processors.Invalid.Errorf("projection %q has no %s", name, lack)
 	}
 	ctx, stop := context.WithCancel(tracing.Background(context.Background()))
 	p := &Projection{node: node, journal: journal, name: name, sink: sink, failures: make([]atomic.Pointer[error], journal.Shards()), stop: stop}
@@ -98,6 +102,25 @@ func Start(node *troupe.Node, journal *entity.Journal, name string, sink Sink) (
 	return p, nil
 }
 
+// lackOf names what a sink could take no event without.
+func lackOf(sink Sink) string {
+	switch s := sink.(type) {
+	case nil:
+		return "sink"
+	case Func:
+		if s == nil {
+			return "function"
+		}
+	case SQL:
+		if s.DB == nil {
+			return "DB"
+		} else if s.Handle == nil {
+			return "Handle"
+		}
+	}
+	return ""
+}
+
 // Close stops this node's part, and waits for the sink to return.
 func (p *Projection) Close() {
 	p.stop()
@@ -107,6 +130,9 @@ func (p *Projection) Close() {
 // Rebuild has every shard's feed given to the sink again, in a new generation.
 // It may be called on any node, and does not wait for that.
 func (p *Projection) Rebuild(ctx context.Context) error {
+	if s, isSQL := p.sink.(SQL); isSQL && s.Reset == nil { // The new generation would stop it on every node.
+		return processors.Invalid.Errorf("projection %q cannot be rebuilt: its sink has no Reset", p.name)
+	}
 	for shard := range p.journal.Shards() {
 		// A consumer that is new to the shard is registered first: its sink may hold an old model.
 		_, err := troupe.Write(ctx, p.node, p.journal.Consume, entity.Consumer{Name: p.name}, troupe.Shard(shard))

@@ -2,8 +2,10 @@ package projections_test
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -11,6 +13,7 @@ import (
 	"testing"
 
 	"go.uber.org/goleak"
+	_ "modernc.org/sqlite"
 
 	"github.com/troupe/troupe"
 	"github.com/troupe/troupe/processors"
@@ -93,6 +96,9 @@ func TestProjectionRetriesMovesAndRebuilds(t *testing.T) {
 	advance()
 	awaitProgress(2, "the sink panicked: out of order")
 	r.await(t, "0:1")
+	if !c.Logged("(*recorder).take") {
+		t.Error("the panic's stack is not logged")
+	}
 
 	c.Crash(c.Leader("clock").ID())
 	r.broken.Store(false)
@@ -107,8 +113,40 @@ func TestProjectionRetriesMovesAndRebuilds(t *testing.T) {
 func TestStartRefusesWhatCouldNeverRun(t *testing.T) {
 	node := testenv.Start(t, testenv.Config{Nodes: 1}).Node("n1")
 	for name, code := range map[string]processors.Code{"a b": processors.Invalid, "unregistered": processors.NotFound} {
-		if _, err := projections.Start(node, clocks.Journal, name, projections.Func(nil)); !errors.Is(err, code) {
+		if _, err := projections.Start(node, clocks.Journal, name, projections.Func(new(recorder).take)); !errors.Is(err, code) {
 			t.Errorf("%q: got %v, want %v", name, err, code)
 		}
+	}
+}
+
+func TestAnIncompleteSinkIsRefused(t *testing.T) {
+	node := testenv.Start(t, testenv.Config{Nodes: 1, Definitions: []processors.Definition{clocks}}).Node("n1")
+	db, err := sql.Open("sqlite", filepath.Join(t.TempDir(), "model.db"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer db.Close()
+	handle := func(context.Context, *sql.Tx, int, entity.Record) error { return nil }
+	wantLack := func(err error, lack string) {
+		t.Helper()
+		if !errors.Is(err, processors.Invalid) || !strings.HasSuffix(err.Error(), "has no "+lack) {
+			t.Errorf("with no %s: %v", lack, err)
+		}
+	}
+	for lack, sink := range map[string]projections.Sink{
+		"sink": nil, "function": projections.Func(nil), "DB": projections.SQL{Handle: handle}, "Handle": projections.SQL{DB: db},
+	} {
+		_, err := projections.Start(node, clocks.Journal, "model", sink)
+		wantLack(err, lack)
+	}
+
+	p, err := projections.Start(node, clocks.Journal, "model", projections.SQL{DB: db, Handle: handle})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer p.Close()
+	wantLack(p.Rebuild(t.Context()), "Reset")
+	if all, err := p.Progress(t.Context()); err != nil || all[0].Generation != 0 {
+		t.Errorf("a refused rebuild has left %+v, %v", all, err)
 	}
 }

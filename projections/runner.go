@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"time"
 
 	"github.com/troupe/troupe"
@@ -54,6 +55,9 @@ func (r *runner) follow(ctx context.Context) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("the sink panicked: %v", cause)
+			if r.failures[r.shard].Load() == nil { // Retries would only repeat it.
+				r.node.Logger().Error("a projection's sink has panicked", "projection", r.name, "group", r.group, "panic", cause, "stack", string(debug.Stack()))
+			}
 		}
 	}()
 	stored, err := r.register(ctx)

@@ -16,7 +16,7 @@ type SQL struct {
 	DB *sql.DB
 	// Handle changes the model for one event, through tx alone.
 	Handle func(ctx context.Context, tx *sql.Tx, shard int, r entity.Record) error
-	// Reset removes all that Handle has made of one shard's events. Without it, a rebuild fails.
+	// Reset removes all that Handle has made of one shard's events. Without it, Rebuild is refused.
 	Reset func(ctx context.Context, tx *sql.Tx, shard int) error
 }
 
@@ -47,7 +47,8 @@ func (s SQL) Resume(ctx context.Context, c Cursor) (entity.Position, error) {
 	case err != nil || row.Generation == c.Generation:
 		return row.Position, err
 	case s.Reset == nil:
-		return row.Position, errors.New("a rebuild was asked for, and the sink has no Reset")
+		return row.Position, fmt.Errorf("the database holds generation %d and the cluster wants %d, but the sink has no Reset: was a rebuild asked for, or is this another cluster's database?",
+			row.Generation, c.Generation)
 	}
 	// A deposed leader must not take its successor's rebuild for an old model.
 	if err := c.confirm(ctx); err != nil {
