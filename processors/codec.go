@@ -92,7 +92,9 @@ func vetPayload[P any](data []byte) (P, error) {
 	if err == nil {
 		err = validate(&payload)
 	}
-	if err != nil {
+	if coded, ok := err.(*Error); ok { //nolint:errorlint // Wrapping adds text that must be kept.
+		return payload, Invalid.Errorf("%s", coded.Message)
+	} else if err != nil {
 		return payload, Invalid.Errorf("%v", err)
 	}
 	return payload, nil

@@ -22,10 +22,11 @@ func DeclareQuery[Q, R any](d Definition, spec *Spec, op string, forEntity bool)
 
 func declareIn[P, R any](d Definition, spec *Spec, kind string, h *handle[P], operations map[string]Operation, options []CommandOption) error {
 	h.address = new(newAddress(spec.Name, spec.Shards))
-	if err := declare[P, R](d, h, operations, options); err != nil {
+	err := declare[P, R](d, h, operations, options)
+	if err != nil {
 		h.mistake = Invalid.Errorf("definition %q: %s %q: %v", spec.Name, kind, h.name, err)
 	}
-	return h.mistake
+	return err
 }
 
 // UndeclaredCommand is the handle of a command that a mistake has kept from being declared.

@@ -49,6 +49,9 @@ func Define[S any](name string, newState func() *S, options ...Option) *Def[S] {
 	if err := applyOptions(&d.spec, options); err != nil {
 		d.mistakes = append(d.mistakes, err)
 	}
+	if d.spec.MaxAwake != 0 || d.spec.SleepAfter != 0 || d.spec.GiveUpAfter != 0 {
+		d.mistakes = append(d.mistakes, errors.New("MaxAwake, SleepAfter and GiveUpAfter are for entities only"))
+	}
 	d.address = newAddress(name, d.spec.Shards)
 	return d
 }

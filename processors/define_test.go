@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/troupe/troupe/processors"
+	"github.com/troupe/troupe/processors/entity"
 	"github.com/troupe/troupe/snapshots"
 )
 
@@ -59,6 +60,7 @@ func TestMistakesComeOutOfDescribe(t *testing.T) {
 		`snapshot "_a": its name`:           func(d def) { processors.Snapshot(d, "_a", captureCounter, loadCounter) },
 		`operation name "a.b"`:              func(d def) { processors.Command(d, "a.b", add) },
 		"an option is nil":                  func(d def) { processors.Command(d, "a", add, nil) },
+		"Internal is for the commands":      func(d def) { processors.Command(d, "a", add, entity.Internal()) },
 		"dates from version 2":              func(d def) { processors.Command(d, "a", add, processors.Since(2)) },
 	} {
 		d := processors.Define("c", zero[counter])
@@ -69,6 +71,7 @@ func TestMistakesComeOutOfDescribe(t *testing.T) {
 		"the definition is nil": nil,
 		"its state is nil":      processors.Define[counter]("c", nil),
 		`group name "a b"`:      processors.Define("a b", zero[counter]),
+		"for entities only":     processors.Define("c", zero[counter], entity.MaxAwake(1)),
 		"-1 shards":             processors.Define("c", zero[counter], processors.Shards(-1)),
 		"it may have 1 to":      processors.Define("c", zero[counter], processors.Shards(math.MaxInt)),
 	} {

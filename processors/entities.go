@@ -99,7 +99,9 @@ func CheckID(kind, id string) error {
 	switch {
 	case len(id) > MaxIDLength:
 		return TooLarge.Errorf("the %s has %d bytes; the limit is %d", kind, len(id), MaxIDLength)
-	case id == "" || !utf8.ValidString(id) || strings.ContainsFunc(id, unicode.IsControl) || id != strings.TrimSpace(id):
+	case id == "":
+		return Invalid.Errorf("the %s must not be empty", kind)
+	case !utf8.ValidString(id) || strings.ContainsFunc(id, unicode.IsControl) || id != strings.TrimSpace(id):
 		return Invalid.Errorf("the %s %q must be UTF-8 text, with no control character and no space at either end", kind, id)
 	}
 	return nil

@@ -28,6 +28,9 @@ func Command[S, C, R any](d *Def[S], op string, apply func(*S, Entry, C) (R, err
 		if err := declare[C, R](d, &c.handle, d.spec.Commands, options); err != nil {
 			return err
 		}
+		if d.spec.Commands[op].Internal {
+			return errors.New("nothing could run it: Internal is for the commands of entities only")
+		}
 		c.address = &d.address
 		d.commands[op] = func(state *S, e Entry, data []byte) ([]byte, error) {
 			command, err := decodePayload[C](data)

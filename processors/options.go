@@ -5,16 +5,19 @@ import "time"
 // Option adjusts a definition.
 type Option func(*Spec)
 
-// Version sets [Spec.Version].
+// Version is the definition's version, from 1. Raise it when commands are added or
+// change meaning. A build with a lower one cannot run a group that has reached it.
 func Version(n uint32) Option { return func(s *Spec) { s.Version = n } }
 
-// Shards sets [Spec.Shards]. Above 1, every call needs a shard key.
+// Shards is the number of independent groups, fixed when they are first created: 1 by
+// default, and 8 for entities. Above 1, a call to a processor needs a shard key.
 func Shards(n int) Option { return func(s *Spec) { s.Shards = n } }
 
-// KeyWindow sets [Spec.KeyWindow].
+// KeyWindow is the least time for which an idempotency key is remembered: 10 minutes
+// by default, and 24 hours for entities.
 func KeyWindow(d time.Duration) Option { return func(s *Spec) { s.KeyWindow = d } }
 
-// MaxKeys sets [Spec.MaxKeys].
+// MaxKeys is the most idempotency keys that a group remembers at once: 1,048,576 by default.
 func MaxKeys(n int) Option { return func(s *Spec) { s.MaxKeys = n } }
 
 // WatchHistory sets [Spec.WatchHistory].

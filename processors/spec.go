@@ -26,8 +26,8 @@ const (
 
 // Defaults for a Spec.
 const (
-	DefaultKeyWindow = 10 * time.Minute
-	DefaultMaxKeys   = 1 << 20
+	defaultKeyWindow = 10 * time.Minute
+	defaultMaxKeys   = 1 << 20
 )
 
 // Spec describes a definition. Zero numbers stand for their defaults.
@@ -83,8 +83,8 @@ func Describe(d Definition) (Spec, error) {
 	}
 	s.Version = cmp.Or(s.Version, 1)
 	s.Shards = cmp.Or(s.Shards, 1)
-	s.KeyWindow = cmp.Or(s.KeyWindow, DefaultKeyWindow)
-	s.MaxKeys = cmp.Or(s.MaxKeys, DefaultMaxKeys)
+	s.KeyWindow = cmp.Or(s.KeyWindow, defaultKeyWindow)
+	s.MaxKeys = cmp.Or(s.MaxKeys, defaultMaxKeys)
 	s.Commands, s.Queries = withOwnVouchers(d, s.Commands), withOwnVouchers(d, s.Queries)
 	return s, s.check()
 }

@@ -35,6 +35,7 @@ func TestAFailureCostsOneCommand(t *testing.T) {
 	s.hear("a", "one")
 	fails(write(s, s.say, "a", "rude"))(s, errRude, "")
 	fails(write(s, s.say, "a", "panic"))(s, processors.Rejected, "the handler has failed")
+	fails(write(s, s.say, "a", "panic"))(s, processors.Rejected, "panic at diary_test.go:")
 	fails(write(s, s.say, "a", "flood"))(s, processors.Rejected, "over the limit")
 	fails(write(s, s.say, "a", "poison"))(s, processors.Rejected, "the fold has failed")
 	s.hear("a", numbered(20)...) // enough for the live state to be cached
@@ -242,7 +243,28 @@ func TestMistakesAreReportedAtRegistration(t *testing.T) {
 	entity.Event(d, "twice", fold)
 	entity.Query(d, "_mine", func(hidden, none) (int, error) { return 0, nil })
 	entity.Command[hidden, none](d, "idle", nil)
-	for _, text := range []string{"secret: the field is unexported", "MaxAwake", `"twice": it is defined twice`, "are Troupe's", "function is nil"} {
+	entity.Command(d, "leak", func(hidden, entity.Context, hidden) (entity.Effect, error) { return entity.Effect{}, nil })
+	entity.Upcast(d, "old", nil, func(int) int { return 0 })
+	entity.Returned[hidden, none, none](d, nil, nil)
+	for _, text := range []string{
+		`command "leak": JSON cannot carry`, "upcast to: it is nil", `"Returned": it is nil`,
+		"secret: the field is unexported", "MaxAwake", `"twice": it is defined twice`, "are Troupe's", "function is nil",
+	} {
 		fails(d.Describe())(t, processors.Invalid, text)
+	}
+}
+
+func TestAMistakenEffectRejectsItsCommand(t *testing.T) {
+	d := defineDiaries()
+	var unset *processors.CommandOp[string, entity.Receipt]
+	effects := map[string]entity.Effect{
+		`the command for "b": it is nil`:                          entity.Send(unset, "b", "x"),
+		`the command of timer "t": it is nil`:                     entity.At(entity.ScenarioTime, "t", unset, "x"),
+		`send say "x" to diary/: the entity id must not be empty`: entity.Send(d.say, "", "x"),
+	}
+	blunder := entity.Command(d.Def, "blunder", func(_ diary, _ entity.Context, which string) (entity.Effect, error) { return effects[which], nil })
+	s := startWith(t, d, testenv.Config{Nodes: 1})
+	for text := range effects {
+		fails(write(s, blunder, "a", text))(s, processors.Rejected, text)
 	}
 }

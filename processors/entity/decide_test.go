@@ -82,7 +82,7 @@ func TestEachEntityIsGivenUpOnInItsOwnTime(t *testing.T) {
 		id      string
 		at      time.Duration
 		givenUp bool
-	}{{"a", time.Hour, false}, {"a", time.Hour + DefaultGiveUpAfter - 1, false}, {"a", time.Hour + DefaultGiveUpAfter, true}, {"b", time.Hour + DefaultGiveUpAfter, false}} {
+	}{{"a", time.Hour, false}, {"a", time.Hour + defaultGiveUpAfter - 1, false}, {"a", time.Hour + defaultGiveUpAfter, true}, {"b", time.Hour + defaultGiveUpAfter, false}} {
 		turn := &processors.Turn{Op: deliverOp, Envelope: processors.Envelope{Payload: payload}, Moment: processors.Moment{Elapsed: c.at}}
 		if decision := p.(processors.Host).Activate(c.id).Decide(turn); (decision.Err == nil) != c.givenUp {
 			t.Errorf("try %d: %v", i, decision.Err)

@@ -23,28 +23,30 @@ import (
 	"github.com/troupe/troupe/processors"
 )
 
-// Defaults for a type of entity.
+// DefaultShards is how many shards a type has without processors.Shards.
+const DefaultShards = 8
+
 const (
-	DefaultShards      = 8
-	DefaultKeyWindow   = 24 * time.Hour
-	DefaultMaxAwake    = 50_000
-	DefaultSleepAfter  = 2 * time.Minute
-	DefaultGiveUpAfter = time.Minute
-	// DefaultWatchHistory is small, since a change is just an id and a version.
-	DefaultWatchHistory = 1 << 20
+	defaultKeyWindow   = 24 * time.Hour
+	defaultMaxAwake    = 50_000
+	defaultSleepAfter  = 2 * time.Minute
+	defaultGiveUpAfter = time.Minute
+	// defaultWatchHistory is small, since a change is just an id and a version.
+	defaultWatchHistory = 1 << 20
 )
 
 // MaxAwake is the most entities of the type that are live on one node, shared
 // equally among the shards that it leads. Those with commands under way may exceed it.
+// The default is 50,000.
 func MaxAwake(n int) processors.Option { return func(s *processors.Spec) { s.MaxAwake = n } }
 
-// SleepAfter is how long an entity stays live without a command.
+// SleepAfter is how long an entity stays live without a command: 2 minutes by default.
 func SleepAfter(d time.Duration) processors.Option {
 	return func(s *processors.Spec) { s.SleepAfter = d }
 }
 
 // GiveUpAfter is how long messages and timers are tried on an entity of the type
-// that cannot run them, before they count as rejected.
+// that cannot run them, before they count as rejected: 1 minute by default.
 func GiveUpAfter(d time.Duration) processors.Option {
 	return func(s *processors.Spec) { s.GiveUpAfter = d }
 }
@@ -87,10 +89,10 @@ func Define[S any](name string, options ...processors.Option) *Def[S] {
 		}
 	}
 	s := &d.spec
-	s.Version, s.Shards, s.KeyWindow = cmp.Or(s.Version, 1), cmp.Or(s.Shards, DefaultShards), cmp.Or(s.KeyWindow, DefaultKeyWindow)
-	s.WatchHistory = cmp.Or(s.WatchHistory, DefaultWatchHistory)
-	s.MaxAwake, s.SleepAfter = cmp.Or(s.MaxAwake, DefaultMaxAwake), cmp.Or(s.SleepAfter, DefaultSleepAfter)
-	if s.GiveUpAfter = cmp.Or(s.GiveUpAfter, DefaultGiveUpAfter); s.MaxAwake < 0 || s.SleepAfter < 0 || s.GiveUpAfter < 0 {
+	s.Version, s.Shards, s.KeyWindow = cmp.Or(s.Version, 1), cmp.Or(s.Shards, DefaultShards), cmp.Or(s.KeyWindow, defaultKeyWindow)
+	s.WatchHistory = cmp.Or(s.WatchHistory, defaultWatchHistory)
+	s.MaxAwake, s.SleepAfter = cmp.Or(s.MaxAwake, defaultMaxAwake), cmp.Or(s.SleepAfter, defaultSleepAfter)
+	if s.GiveUpAfter = cmp.Or(s.GiveUpAfter, defaultGiveUpAfter); s.MaxAwake < 0 || s.SleepAfter < 0 || s.GiveUpAfter < 0 {
 		d.note(errors.New("MaxAwake, SleepAfter and GiveUpAfter must be positive"))
 	}
 	d.note(processors.CheckStored[S]())
@@ -112,7 +114,16 @@ var (
 	errReserved  = errors.New("names that start with '_' are Troupe's")
 	errNilFunc   = errors.New("its function is nil")
 	errDuplicate = errors.New("it is defined twice")
+	errUnset     = errors.New("it is nil: is its variable assigned later, or not at all?")
 )
+
+// withoutCode is for an error that is about to become part of another.
+func withoutCode(err error) error {
+	if coded, ok := err.(*processors.Error); ok { //nolint:errorlint // Wrapping adds text that must be kept.
+		return errors.New(coded.Message)
+	}
+	return err
+}
 
 // extend runs add unless it is too late, and keeps any error for Describe.
 func (d *Def[S]) extend(kind, name string, hasFunc bool, add func() error) error {
@@ -132,7 +143,7 @@ func (d *Def[S]) extend(kind, name string, hasFunc bool, add func() error) error
 	if err == nil {
 		return nil
 	}
-	err = fmt.Errorf("%s %q: %w", kind, name, err)
+	err = fmt.Errorf("%s %q: %w", kind, name, withoutCode(err))
 	d.note(err)
 	return processors.Invalid.Errorf("entity type %q: %v", d.name, err)
 }

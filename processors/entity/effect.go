@@ -55,7 +55,7 @@ var errNotForEntity = errors.New("it is not a command of an entity")
 
 func effectOf(s step, err error) Effect {
 	if err = cmp.Or(err, checkDepth(s.data)); err != nil {
-		return Effect{err: fmt.Errorf("%v: %w", s, err)}
+		return Effect{err: fmt.Errorf("%v: %w", s, withoutCode(err))}
 	}
 	return Effect{steps: []step{s}}
 }
@@ -86,6 +86,9 @@ func Delete() Effect { return effectOf(step{kind: deleting}, nil) }
 // Send has another entity, of any type, run a command: exactly once, and after
 // all that this entity has sent it before. See [Returned] for one that it rejects.
 func Send[C, R any](op *processors.CommandOp[C, R], id string, command C) Effect {
+	if op == nil {
+		return Effect{err: fmt.Errorf("the command for %.300q: %w", id, errUnset)}
+	}
 	s, err := commanding(sending, op, command)
 	s.to.Address = Address{s.owner, id}
 	if err = cmp.Or(err, processors.CheckID("entity id", id)); err == nil {
@@ -97,6 +100,9 @@ func Send[C, R any](op *processors.CommandOp[C, R], id string, command C) Effect
 // After sets a timer, which has this entity run a command once. It replaces any
 // timer of that name. If the command is rejected, it is parked.
 func After[C, R any](delay time.Duration, timer string, op *processors.CommandOp[C, R], command C) Effect {
+	if op == nil {
+		return Effect{err: fmt.Errorf("the command of timer %.300q: %w", timer, errUnset)}
+	}
 	s, err := commanding(arming, op, command)
 	s.timer, s.delay = timer, delay
 	return effectOf(s, cmp.Or(err, processors.CheckID("timer name", timer)))

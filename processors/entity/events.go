@@ -51,6 +51,9 @@ type UpcastOp struct{}
 // current kind: in replay, in history and in the feed. The journal keeps the old ones.
 func Upcast[S, Old, E any](d *Def[S], oldName string, to *EventType[E], convert func(Old) E) UpcastOp {
 	_ = d.extend("event", oldName, convert != nil, func() error {
+		if to == nil {
+			return fmt.Errorf("the event that it is upcast to: %w", errUnset)
+		}
 		current, known := d.events[to.name]
 		if !known || to.entityType != d.name {
 			return errors.New("it is upcast to an event of another type of entity")
@@ -79,16 +82,20 @@ func (d *Def[S]) modernize(e event) (_ event, err error) {
 func (d *Def[S]) fold(state S, stored event) (S, error) {
 	kind, known := d.events[stored.name]
 	if !known {
-		return state, fmt.Errorf("this build has no event %q", stored.name)
+		return state, unknownEvent(stored.name)
 	}
 	e, err := d.modernize(stored)
 	if err == nil {
 		state, err = kind.fold(state, e.data)
 	}
 	if err != nil {
-		return state, fmt.Errorf("this build cannot decode event %q: %w", stored.name, err)
+		return state, fmt.Errorf("this build cannot decode event %q: %w; a new shape needs a new name, and an entity.Upcast from the old", stored.name, err)
 	}
 	return state, nil
+}
+
+func unknownEvent(name string) error {
+	return fmt.Errorf("this build has no event %q; keep its entity.Event, or add an entity.Upcast from it", name)
 }
 
 // Emit is the effect of appending one event.

@@ -169,6 +169,7 @@ func TestNewBuildUpcastsOldEventsAndIgnoresOldCaches(t *testing.T) {
 	forgetful := entity.Define[tally]("diary", processors.Shards(2))
 	node = s.cluster.Start("n1", forgetful)
 	fails(troupe.Read(t.Context(), node, forgetful.State, entity.AsOf{}, troupe.Entity("a")))(s, processors.Unavailable, `no event "said"`)
+	fails(troupe.Read(t.Context(), node, forgetful.Feed, entity.FeedRequest{}, s.shardOf("a")))(s, processors.Unavailable, "add an entity.Upcast")
 }
 
 // counters count how often their events are folded, and how slowly.

@@ -52,15 +52,6 @@ func (l *live[S]) Decide(turn *processors.Turn) processors.Decision {
 	return decision
 }
 
-func recovering(work func() error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v", cause)
-		}
-	}()
-	return work()
-}
-
 func (l *live[S]) wake() (err error) {
 	if l.awake {
 		return nil

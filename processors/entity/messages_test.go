@@ -65,7 +65,8 @@ func TestARejectedMessageGoesBackToItsSender(t *testing.T) {
 	must(write(s, s.tell, "a", errand{To: "b", Words: []string{"one", "rude", "panic", "two"}}))(s)
 	s.awaitWords("b", "one", "two")
 	s.awaitWords("a", "diary/b rude: rejected: that is rude")
-	equal(s, "reason", s.awaitParked(1)[0].Reason, "panic: the handler has failed; and its sender failed to deal with that: that is rude")
+	_, reason, _ := strings.Cut(s.awaitParked(1)[0].Reason, ": ") // after where it panicked
+	equal(s, "reason", reason, "the handler has failed; and its sender failed to deal with that: that is rude")
 }
 
 func TestParkedMessagesAreRetriedOrDiscarded(t *testing.T) {

@@ -153,6 +153,10 @@ type returnHandler[S any] func(S, Context, message) (verdict, error)
 // Returned says what an entity of type d does when a command that it has sent is
 // rejected. Without such a handler, or if that fails too, the message is parked.
 func Returned[S, C, R any](d *Def[S], sent *processors.CommandOp[C, R], decide func(S, Context, Return[C]) (Effect, error)) ReturnOp {
+	if sent == nil {
+		_ = d.extend("the command given to", "Returned", true, func() error { return errUnset })
+		return ReturnOp{}
+	}
 	_ = d.extend("return of", sent.Name(), decide != nil, func() error {
 		name := operationName{sent.EntityType(), sent.Name()}
 		if _, taken := d.returns[name]; taken {

@@ -117,6 +117,9 @@ func (s *shard[S]) recordAt(item journal.Item) (Record, error) {
 	if err != nil {
 		return Record{}, err
 	}
+	if _, known := s.def.events[e.name]; e.form == whole && !known { // A projection would pass over it in silence.
+		return Record{}, fmt.Errorf("version %d of %q: %w", version, id, unknownEvent(e.name))
+	}
 	record, err := s.record(id, e)
 	record.Position = position
 	return record, err

@@ -101,7 +101,7 @@ func (s *shard[S]) Tend(ctx context.Context, leader processors.Leader) {
 		for queue, isOutbox := range outboxes {
 			if isOutbox && couriers[queue] == nil {
 				couriers[queue] = make(chan struct{}, 1)
-				t.repeat("delivering messages "+queue, couriers[queue], func() (time.Duration, error) { return t.deliver(queue) })
+				t.repeat("delivering messages to "+strings.TrimPrefix(queue, outboxQueues), couriers[queue], func() (time.Duration, error) { return t.deliver(queue) })
 			}
 			wake.Signal(couriers[queue])
 		}
