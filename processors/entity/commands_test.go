@@ -257,7 +257,9 @@ func TestMistakesAreReportedAtRegistration(t *testing.T) {
 func TestAMistakenEffectRejectsItsCommand(t *testing.T) {
 	d := defineDiaries()
 	var unset *processors.CommandOp[string, entity.Receipt]
+	var unsetEvent *entity.EventType[string]
 	effects := map[string]entity.Effect{
+		"the event to emit: it is nil":                            unsetEvent.Emit("x"),
 		`the command for "b": it is nil`:                          entity.Send(unset, "b", "x"),
 		`the command of timer "t": it is nil`:                     entity.At(entity.ScenarioTime, "t", unset, "x"),
 		`send say "x" to diary/: the entity id must not be empty`: entity.Send(d.say, "", "x"),

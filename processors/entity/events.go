@@ -100,6 +100,9 @@ func unknownEvent(name string) error {
 
 // Emit is the effect of appending one event.
 func (t *EventType[E]) Emit(e E) Effect {
+	if t == nil {
+		return Effect{err: fmt.Errorf("the event to emit: %w", errUnset)}
+	}
 	data, err := processors.Marshal(e)
 	return effectOf(step{kind: emitting, owner: t.entityType, name: t.name, data: data}, err)
 }
