@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/troupe/troupe/actors"
 	"github.com/troupe/troupe/groups"
@@ -84,6 +86,8 @@ func (c call) data(ctx context.Context, stdin io.Reader) ([]byte, error) {
 	if c.Payload != "-" {
 		return []byte(c.Payload), nil
 	}
+	// Windows PowerShell saves UTF-16. Bytes with no byte-order mark pass as they are.
+	stdin = transform.NewReader(stdin, unicode.BOMOverride(transform.Nop))
 	return interruptibly(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(stdin, processors.MaxPayload+1)) })
 }
 

@@ -46,6 +46,7 @@ func TestWriteReadAndStatus(t *testing.T) {
 	run(t, "\uFEFF{\"key\": \"a\",\r\n\"value\": \"é\u009b\u202e\"}\r\n", server, "write", "kv", "put", "-").wantLine(t, `{"version":2}`)
 	run(t, "", server, "read", "kv", "get", `{"key":"a"}`, "--consistency=stale", "--json").
 		wantLine(t, `{"found":true,"value":"é\u009b\u202e","version":2}`)
+	run(t, "\xff\xfe{\x00}\x00", server, "read", "kv", "list", "-").wantMatch(t, `^{"items":\[{"key":"a"`)
 
 	if table := run(t, "", server, "status").stdout; !regexp.MustCompile(`(?s)^GROUP +LEADER +TERM +APPLIED +MEMBERS\n.*kv +n1 +\d+ +\d+ +n1\n$`).MatchString(table) {
 		t.Errorf("the status is:\n%s", table)
