@@ -80,7 +80,7 @@ func (d *draft[S]) carryOut(v verdict, why cause, now time.Time) (result []byte,
 		return nil, v.effect.err
 	}
 	size := 0
-	for _, s := range v.effect.steps {
+	for _, s := range v.effect.steps() {
 		if size += len(s.data) + stepOverhead; size > MaxEffect {
 			return nil, fmt.Errorf("its effect is over the limit of %d bytes", MaxEffect)
 		}

@@ -25,7 +25,9 @@ const (
 
 // Effect is what a command does. All of it is committed, or none. The zero Effect does nothing.
 type Effect struct {
-	steps []step
+	// An effect has one step, or else parts. And only links those, so that a loop of it is not quadratic.
+	own   []step
+	parts []Effect
 	err   error // a step could not be made
 }
 
@@ -57,7 +59,7 @@ func effectOf(s step, err error) Effect {
 	if err = cmp.Or(err, checkDepth(s.data)); err != nil {
 		return Effect{err: fmt.Errorf("%v: %w", s, withoutCode(err))}
 	}
-	return Effect{steps: []step{s}}
+	return Effect{own: []step{s}}
 }
 
 // checkDepth refuses JSON that nests so deeply that no page of the feed could hold it.
@@ -71,11 +73,25 @@ func checkDepth(data []byte) error {
 
 // And is e, and then the others.
 func (e Effect) And(others ...Effect) Effect {
-	e.steps = slices.Clip(e.steps)
-	for _, other := range others {
-		e.steps, e.err = append(e.steps, other.steps...), cmp.Or(e.err, other.err)
+	all := Effect{parts: slices.Concat([]Effect{e}, others)}
+	for _, part := range all.parts {
+		all.err = cmp.Or(all.err, part.err)
 	}
-	return e
+	return all
+}
+
+func (e Effect) steps() []step {
+	if e.parts == nil {
+		return e.own
+	}
+	return e.appendSteps(nil)
+}
+
+func (e Effect) appendSteps(to []step) []step {
+	for _, part := range e.parts {
+		to = part.appendSteps(to)
+	}
+	return append(to, e.own...)
 }
 
 // Delete appends a tombstone, cancels the entity's timers and makes its state
@@ -112,7 +128,7 @@ func After[C, R any](delay time.Duration, timer string, op *processors.CommandOp
 func At[C, R any](due time.Time, timer string, op *processors.CommandOp[C, R], command C) Effect {
 	e := After(0, timer, op, command)
 	if e.err == nil {
-		e.steps[0].due = due
+		e.own[0].due = due
 	}
 	return e
 }

@@ -91,10 +91,11 @@ func (s *Scenario[S]) WhenReturned(command Effect, reason error) *Scenario[S] {
 
 func (s *Scenario[S]) sent(command Effect) step {
 	s.t.Helper()
-	if s.must(command.err); len(command.steps) != 1 || command.steps[0].kind != sending {
+	steps := command.steps()
+	if s.must(command.err); len(steps) != 1 || steps[0].kind != sending {
 		s.t.Fatalf("a command is one entity.Send, not%s", list(command))
 	}
-	return command.steps[0]
+	return steps[0]
 }
 
 func (s *Scenario[S]) run(decide func() (verdict, error)) *Scenario[S] {
@@ -117,7 +118,7 @@ func (s *Scenario[S]) run(decide func() (verdict, error)) *Scenario[S] {
 }
 
 func (s *Scenario[S]) apply(effect Effect) error {
-	for _, step := range effect.steps {
+	for _, step := range effect.steps() {
 		e := event{version: s.now.version + 1, time: s.at.Time, name: step.name, data: step.data}
 		if err := step.checkOwner(s.def.name); err != nil {
 			return fmt.Errorf("%v: %w", step, err)
@@ -138,7 +139,7 @@ func (s *Scenario[S]) Then(effects ...Effect) *Scenario[S] {
 	s.t.Helper()
 	s.mustHaveSucceeded()
 	want := Effect{}.And(effects...)
-	if s.must(want.err); len(want.steps)+len(s.verdict.effect.steps) > 0 && !reflect.DeepEqual(want.steps, s.verdict.effect.steps) {
+	if s.must(want.err); !reflect.DeepEqual(want.steps(), s.verdict.effect.steps()) {
 		s.t.Fatalf("the effect is%s\nwant%s", list(s.verdict.effect), list(want))
 	}
 	return s
@@ -198,11 +199,11 @@ func (s *Scenario[S]) must(err error) {
 }
 
 func list(e Effect) string {
-	if len(e.steps) == 0 {
+	if len(e.steps()) == 0 {
 		return " nothing"
 	}
 	var lines strings.Builder
-	for _, s := range e.steps {
+	for _, s := range e.steps() {
 		fmt.Fprint(&lines, "\n\t", s)
 	}
 	return lines.String()
