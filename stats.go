@@ -20,7 +20,7 @@ func (n *Node) Stats(ctx context.Context) stats.Node {
 	return s
 }
 
-// IncludeProjection has Stats include a projection until ctx ends. It is for package projections.
-func (n *Node) IncludeProjection(ctx context.Context, read stats.ProjectionReader) {
-	n.projections.Add(ctx, read)
+// IncludeProjection is for package projections.
+func (n *Node) IncludeProjection(journal, name string, read stats.ProjectionReader) (remove func(), added bool) {
+	return n.projections.Add(journal, name, read)
 }

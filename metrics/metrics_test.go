@@ -255,13 +255,10 @@ func TestProjectionLagGrowsWhileItsSinkHangs(t *testing.T) {
 	})
 	p, err := projections.Start(node, clocks.Journal, "model", sink)
 	must(t, err)
-	twin, err := projections.Start(node, clocks.Journal, "model", sink)
-	must(t, err)
 	for i := range 3 {
 		write(t, node, tick, struct{}{}, troupe.Entity("a"))
 		await(t, node, samples{lag: float64(i + 1), failing: 0})
 	}
-	twin.Close()
 	verdicts <- errors.New("out of order")
 	await(t, node, samples{lag: 3, failing: 1})
 	close(verdicts)

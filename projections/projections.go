@@ -64,6 +64,7 @@ type Projection struct {
 	failures []atomic.Pointer[error] // by shard
 	stop     context.CancelFunc
 	running  sync.WaitGroup
+	freeName func()
 }
 
 // Start runs a projection until it, or its node, is closed. Its position is stored
@@ -89,10 +90,14 @@ func Start(node *troupe.Node, journal *entity.Journal, name string, sink Sink) (
 		}
 		runners = append(runners, &runner{Projection: p, shard: shard, group: group})
 	}
+	var added bool
+	if p.freeName, added = node.IncludeProjection(journal.Name(), name, p.stats); !added {
+		stop()
+		return nil, processors.Invalid.Errorf("%s already has a projection %q on %s; two would share a position, and each miss events", journal.Name(), name, node.ID())
+	}
 	for _, r := range runners {
 		p.running.Go(func() { r.run(ctx) })
 	}
-	node.IncludeProjection(ctx, p.stats)
 	news := node.Subscribe(ctx)
 	p.running.Go(func() {
 		defer stop()
@@ -125,6 +130,7 @@ func lackOf(sink Sink) string {
 func (p *Projection) Close() {
 	p.stop()
 	p.running.Wait()
+	p.freeName()
 }
 
 // Rebuild has every shard's feed given to the sink again, in a new generation.

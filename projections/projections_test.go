@@ -119,6 +119,23 @@ func TestStartRefusesWhatCouldNeverRun(t *testing.T) {
 	}
 }
 
+func TestANameIsTakenUntilItsProjectionCloses(t *testing.T) {
+	node := testenv.Start(t, testenv.Config{Nodes: 1, Definitions: []processors.Definition{clocks}}).Node("n1")
+	start := func() (*projections.Projection, error) {
+		return projections.Start(node, clocks.Journal, "model", projections.Func(new(recorder).take))
+	}
+	for range 2 {
+		p, err := start()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := start(); !errors.Is(err, processors.Invalid) {
+			t.Errorf("a second of one name: got %v, want invalid", err)
+		}
+		p.Close()
+	}
+}
+
 func TestAnIncompleteSinkIsRefused(t *testing.T) {
 	node := testenv.Start(t, testenv.Config{Nodes: 1, Definitions: []processors.Definition{clocks}}).Node("n1")
 	db, err := sql.Open("sqlite", filepath.Join(t.TempDir(), "model.db"))

@@ -1,9 +1,7 @@
 package stats
 
 import (
-	"cmp"
 	"context"
-	"slices"
 	"sync"
 )
 
@@ -19,21 +17,22 @@ type ProjectionReader func(context.Context) []Projection
 
 // Projections are those that run beside a node. Its zero value is ready.
 type Projections struct {
-	readers sync.Map // the keys are *ProjectionReader
+	readers sync.Map // a ProjectionReader for each projectionName
 }
 
-// Add includes a projection until ctx ends.
-func (ps *Projections) Add(ctx context.Context, read ProjectionReader) {
-	ps.readers.Store(&read, nil)
-	context.AfterFunc(ctx, func() { ps.readers.Delete(&read) })
+type projectionName struct{ journal, name string }
+
+// Add includes a projection until remove is called, unless its journal has one of that name.
+func (ps *Projections) Add(journal, name string, read ProjectionReader) (remove func(), added bool) {
+	key := projectionName{journal, name}
+	_, taken := ps.readers.LoadOrStore(key, read)
+	return sync.OnceFunc(func() { ps.readers.Delete(key) }), !taken
 }
 
-// Read gives one reading for each name and shard, even if a name was started twice.
+// Read gives a reading for each name and shard.
 func (ps *Projections) Read(ctx context.Context) (all []Projection) {
-	for read := range ps.readers.Range {
-		all = append(all, (*read.(*ProjectionReader))(ctx)...)
+	for _, read := range ps.readers.Range {
+		all = append(all, read.(ProjectionReader)(ctx)...)
 	}
-	order := func(a, b Projection) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Group, b.Group)) }
-	slices.SortFunc(all, order)
-	return slices.CompactFunc(all, func(a, b Projection) bool { return order(a, b) == 0 })
+	return all
 }
