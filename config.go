@@ -166,6 +166,9 @@ func (c Config) check() error {
 
 func (c Config) checkPeers() error {
 	ids := slices.Sorted(maps.Keys(c.Peers))
+	if len(ids) > 0 && c.ID == "" {
+		return processors.Invalid.Errorf("this node needs an id, which must be one of the peers %v", ids)
+	}
 	if len(ids) > 0 && !slices.Contains(ids, c.ID) {
 		return processors.Invalid.Errorf("this node's id is %q; it must be one of the peers %v", c.ID, ids)
 	}

@@ -105,6 +105,8 @@ func TestClusterGrowsShrinksAndOutlivesItsFounder(t *testing.T) {
 		get(t, node, "n", troupe.Stale)
 	}
 
+	fails(t, c.Node("n7").Admin().Transfer(t.Context(), "tally", "n7"), processors.NotFound, "such as tally-0")
+
 	succeeds(t, c.Node("n7").Admin().Remove(within(t, time.Minute), "n1", "n2", "n3", "n4"))
 	awaitError(c, "_catalogue", "n1", "has been removed")
 	_, err := troupe.Write(within(t, 100*time.Millisecond), c.Node("n1"), kv.Put, kv.PutRequest{Key: "late", Value: []byte("1")})

@@ -3,6 +3,7 @@ package actors
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -119,7 +120,7 @@ func (c *call) prepare(ctx context.Context, kind string, known map[string]proces
 	switch {
 	case !ok:
 		return op, cmp.Or(processors.CheckName("operation", name),
-			error(processors.NotFound.Errorf("%s has no %s %q; it has %v", c.lane.group, kind, name, publicNames(known))))
+			error(processors.NotFound.Errorf("%s has no %s %q; %s", c.lane.group, kind, name, c.lane.instead(name, known))))
 	case op.Internal && !c.privileged:
 		return op, processors.Forbidden.Errorf("%s.%s is run only by timers and by other entities", c.lane.spec.Name, name)
 	case len(p.Data) > processors.MaxPayload:
@@ -139,6 +140,17 @@ func (c *call) prepare(ctx context.Context, kind string, known map[string]proces
 		return op, nil
 	}
 	return op, vet(func() error { return op.Check(c.command.Data) })
+}
+
+// instead advises a caller whose operation is not among those known.
+func (l *lane) instead(name string, known map[string]processors.Operation) string {
+	if _, isCommand := l.spec.Commands[name]; isCommand {
+		return "that is a command, so write it"
+	}
+	if _, isQuery := l.spec.Queries[name]; isQuery {
+		return "that is a query, so read it"
+	}
+	return fmt.Sprint("it has ", publicNames(known))
 }
 
 func publicNames(operations map[string]processors.Operation) []string {

@@ -66,13 +66,18 @@ func (rt *Runtime) laneFor(name, entity string) (*lane, error) {
 		return rt.lane(name)
 	}
 	rt.mu.RLock()
-	shards := rt.types[name]
+	l, shards := rt.lanes[name], rt.types[name]
 	rt.mu.RUnlock()
-	if shards == nil {
-		return nil, cmp.Or(processors.CheckName("type", name),
-			error(processors.NotFound.Errorf("there is no type of entity %q on %s", name, rt.engine.Node())))
+	switch {
+	case shards != nil:
+		return shards[shards[0].spec.ShardOf(entity)], nil
+	case l != nil && l.spec.HasEntities():
+		return nil, processors.NotFound.Errorf("%s is a shard, and no type of entity: with an entity's id, call %s", name, l.spec.Name)
+	case l != nil:
+		return nil, processors.NotFound.Errorf("%s is a group, and no type of entity: call it without an entity's id", name)
 	}
-	return shards[shards[0].spec.ShardOf(entity)], nil
+	return nil, cmp.Or(processors.CheckName("type", name),
+		error(processors.NotFound.Errorf("there is no type of entity %q on %s", name, rt.engine.Node())))
 }
 
 func (rt *Runtime) lane(group string) (*lane, error) {
@@ -83,7 +88,7 @@ func (rt *Runtime) lane(group string) (*lane, error) {
 		return l, nil
 	}
 	if shards != nil {
-		return nil, processors.Invalid.Errorf("%s is a type of entity: name one by its id, or a shard from %s to %s",
+		return nil, processors.Invalid.Errorf("%s is a type of entity: give an id as the option entity, or name a shard from %s to %s",
 			group, shards[0].group, shards[len(shards)-1].group)
 	}
 	if err := processors.CheckName("group", group); err != nil {

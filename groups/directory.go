@@ -131,7 +131,9 @@ func (d *directory) node(id string) (nodeRecord, error) {
 
 func (d *directory) group(name string) (groupRecord, error) {
 	g, ok := d.Groups[name]
-	if !ok {
+	if _, sharded := d.Groups[name+"-0"]; !ok && sharded {
+		return g, processors.NotFound.Errorf("there is no group %q: name one of its shards, such as %s-0", name, name)
+	} else if !ok {
 		return g, processors.NotFound.Errorf("there is no group %.80q", name)
 	}
 	return g, nil

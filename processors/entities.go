@@ -29,7 +29,7 @@ type Host interface {
 
 // Entity decides commands, one at a time, and each on top of all its earlier
 // decisions. If one of those fails to commit, so do the later ones, and the
-// Entity is dropped. Decide must not panic.
+// Entity is dropped. Neither method may panic.
 type Entity interface {
 	Decide(*Turn) Decision
 	// Settle says what the next Turn's Settled would, to free large decisions sooner.

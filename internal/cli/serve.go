@@ -14,7 +14,7 @@ import (
 type serveCommand struct {
 	Config string `placeholder:"FILE" help:"A YAML file whose keys are these flags' names. Flags beat variables, which beat the file."`
 
-	ID      string `group:"Node" placeholder:"ID" help:"This node's id, which --peers needs at the first start. Default: that of the data directory, or n1"`
+	ID      string `group:"Node" placeholder:"ID" help:"This node's id, which --peers needs. Default: that of the data directory, or n1"`
 	Cluster string `group:"Node" placeholder:"NAME" help:"The cluster's name. Default: that of the data directory, or default"`
 	Data    string `group:"Node" placeholder:"DIR" type:"path" default:"./troupe-data" help:"The data directory. Default: ${default}"`
 	Peers   peers  `group:"Node" placeholder:"ID=HOST:PORT,..." help:"Every node of the cluster, this one too. Default: this node alone"`

@@ -50,6 +50,7 @@ func TestBadInputLeavesNoDataDirectory(t *testing.T) {
 		{"--config=absent.yaml", exitUsage, "absent.yaml: no such file"},
 		{"--config=" + writeFile(t, "troupe.yaml", "colour: red"), exitUsage, `troupe.yaml:1: unknown key "colour"`},
 		{"--id=a.b", exitFailure, `node name "a.b"`},
+		{"--peers=n1=" + free, exitFailure, "needs an id"},
 		{"--id=n2 --peers=n1=" + free, exitFailure, "must be one of the peers"},
 		{"--join=" + free, exitFailure, "needs an address to listen on"},
 		{"--learner", exitFailure, "only a node that joins"},

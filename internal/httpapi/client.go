@@ -200,6 +200,9 @@ func (c *Client) open(ctx context.Context, r *http.Request) (io.ReadCloser, erro
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		return nil, processors.Unavailable.Errorf("%s is not trusted: %v; give its cluster's ca.crt, and a name that it was issued for", c.server.Host, err)
 	}
+	if err != nil && strings.Contains(err.Error(), "malformed HTTP") { // net/http has no type for it.
+		return nil, errors.New("that port does not speak HTTP; give the address of a node's --http")
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -63,6 +63,18 @@ func TestClientWithNoAnswer(t *testing.T) {
 	}
 }
 
+func TestClientSaysThatAPortIsNotForHTTP(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		socket, _, _ := http.NewResponseController(w).Hijack()
+		defer socket.Close()
+		_, _ = io.WriteString(socket, "INFO {\"server_id\":\"N\"}\r\n")
+	}))
+	defer server.Close()
+	_, err := clientOf(t, server.URL).Read(t.Context(), &actors.Read{Group: "kv", Op: "get"})
+	wantError(t, err, processors.Unavailable, "does not speak HTTP")
+}
+
 func TestClientRefusesWhatHTTPWouldGarble(t *testing.T) {
 	t.Parallel()
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("%s was sent", r.URL) }))
