@@ -51,7 +51,7 @@ func Start(node *troupe.Node, config Config) (*Bridge, error) {
 	}
 	log := &quietLog{Logger: cmp.Or(config.Logger, slog.Default()).With("node", node.ID()), warned: map[string]time.Time{}}
 	link := newLink(options, log)
-	responder, publisher := newResponder(node, link, log), newPublisher(node, link)
+	responder, publisher := newResponder(node, link, log, config.ReplyPrefix), newPublisher(node, link)
 
 	b := &Bridge{link: link, responder: responder}
 	b.close = sync.OnceValue(b.shutDown)

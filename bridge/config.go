@@ -20,6 +20,9 @@ type Config struct {
 	// Options add credentials, TLS and the like. The bridge overrides those for
 	// the reconnect buffer and for the handlers of errors and of lost connections.
 	Options []nats.Option
+	// ReplyPrefix, if set, starts every subject on which a client can hear a reply. A
+	// request that names another is not run, since no one would learn its outcome.
+	ReplyPrefix string
 	// Logger is slog.Default() if nil.
 	Logger *slog.Logger
 }

@@ -3,6 +3,7 @@ package bridge
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync"
 
 	"github.com/nats-io/nats.go"
@@ -15,10 +16,11 @@ import (
 // ready: groups fail one by one, the router rides out elections, and stale
 // reads need no leader.
 type responder struct {
-	node      *troupe.Node
-	link      *link
-	log       *quietLog
-	admission admission
+	node        *troupe.Node
+	link        *link
+	log         *quietLog
+	admission   admission
+	replyPrefix string
 
 	calls   context.Context
 	abandon context.CancelCauseFunc // has the calls in flight answered at once
@@ -28,8 +30,8 @@ type responder struct {
 	leaving       bool
 }
 
-func newResponder(node *troupe.Node, link *link, log *quietLog) *responder {
-	r := &responder{node: node, link: link, log: log, admission: admission{node: node, rooms: map[roomName]*room{}}}
+func newResponder(node *troupe.Node, link *link, log *quietLog, replyPrefix string) *responder {
+	r := &responder{node: node, link: link, log: log, replyPrefix: replyPrefix, admission: admission{node: node, rooms: map[roomName]*room{}}}
 	r.calls, r.abandon = context.WithCancelCause(context.Background())
 	return r
 }
@@ -70,6 +72,11 @@ func (r *responder) leave() {
 func (r *responder) take(v verb, msg *nats.Msg) {
 	if !mayReplyTo(msg.Reply) {
 		r.log.warn("ignored a NATS request whose reply would pass for an event or a request", "subject", msg.Subject, "reply", msg.Reply)
+		return
+	}
+	if msg.Reply != "" && !strings.HasPrefix(msg.Reply, r.replyPrefix) {
+		r.log.warn("ignored a NATS request whose reply no client may hear; give its client the inbox prefix of its token's holder",
+			"subject", msg.Subject, "prefix", r.replyPrefix+"HOLDER")
 		return
 	}
 	request, err := parseRequest(r.node.Cluster(), v, msg)

@@ -39,7 +39,9 @@ func startSecured(t *testing.T, nodes int) secured {
 }
 
 func (s secured) as(role security.Role, more ...nats.Option) *audience {
-	return listen(s.t, s.members[0].server, append(more, nats.Secure(s.ClientTLS()), nats.Token(s.Token(role)))...)
+	return listen(s.t, s.members[0].server, append([]nats.Option{
+		nats.Secure(s.ClientTLS()), nats.Token(s.Token(role)), nats.CustomInboxPrefix("_INBOX_" + string(role)),
+	}, more...)...)
 }
 
 // refused reports whether the server has objected to what was last done.
@@ -91,7 +93,7 @@ func TestClientsNeedTLSAndAGoodToken(t *testing.T) {
 func TestATokenAllowsItsRoleAndNoMore(t *testing.T) {
 	t.Parallel()
 	s := startSecured(t, 1)
-	reader, writer, admin := s.as(security.Read), s.as(security.Write, nats.CustomInboxPrefix("_INBOX_write")), s.as(security.Admin)
+	reader, writer, admin := s.as(security.Read), s.as(security.Write), s.as(security.Admin)
 	must(t, reader.Publish(addSubject, []byte(`{"key":"n","delta":100}`)))
 	if !refused(t, reader, addSubject) {
 		t.Error("a reader may write")
@@ -105,18 +107,37 @@ func TestATokenAllowsItsRoleAndNoMore(t *testing.T) {
 	if _, err := admin.call(bridge.WriteSubject("default", "_catalogue", "remove"), `{}`); !errors.Is(err, processors.Forbidden) {
 		t.Errorf("maintenance gives %v", err)
 	}
-	for _, subject := range []string{addSubject, ">", "troupe.>", "troupe.default.*.kv.*", "_INBOX_write.>"} {
+	for _, subject := range []string{addSubject, ">", "troupe.>", "troupe.default.*.kv.*"} {
 		if _, err := admin.QueueSubscribeSync(subject, bridge.Queue); err != nil || !refused(t, admin, subject) {
 			t.Errorf("a client may take %s: %v", subject, err)
 		}
-	}
-	if inbox := nats.NewInbox(); admin.Publish(inbox, nil) != nil || !refused(t, admin, inbox) {
-		t.Error("a client may answer another")
 	}
 
 	s.Revoke("n1", "write")
 	testenv.Eventually(t, func() error { return wanted(writer.IsClosed(), "a revoked client is still connected") })
 	reader.awaitSnapshot(t, s.members[0].node)
+}
+
+func TestRepliesArePrivateToTheirHolder(t *testing.T) {
+	t.Parallel()
+	s := startSecured(t, 1)
+	writer, admin := s.as(security.Write), s.as(security.Admin)
+	for _, subject := range []string{"_INBOX.>", "_INBOX.*", "_INBOX.*.*", "_INBOX_write.>", "*.*.*", "*.>"} {
+		if _, err := admin.SubscribeSync(subject); err != nil || !refused(t, admin, subject) {
+			t.Errorf("a client may overhear %s: %v", subject, err)
+		}
+	}
+	if inbox := writer.NewInbox(); admin.Publish(inbox, nil) != nil || !refused(t, admin, inbox) {
+		t.Error("a client may answer another")
+	}
+
+	must(t, writer.PublishRequest(addSubject, nats.NewInbox(), []byte(`{"key":"n","delta":100}`)))
+	testenv.Eventually(t, func() error {
+		return wanted(strings.Contains(s.log.String(), "prefix=_INBOX_HOLDER"), "the log does not say what a client with NATS's own inbox lacks")
+	})
+	if sum, err := writer.call(addSubject, `{"key":"n","delta":1}`); sum != `{"value":1}` {
+		t.Errorf("after a write whose reply no one may hear, the next gives %s, %v", sum, err)
+	}
 }
 
 func TestNoClientCanForgeAnEvent(t *testing.T) {
@@ -160,7 +181,7 @@ func TestClientsOutlastAChangeOfRoutes(t *testing.T) {
 	s.members[2].server.Close()
 	testenv.Eventually(t, func() error { return wanted(reloads() == 3, "n1 has not dropped the route") })
 
-	fmt.Fprintf(opening, "CONNECT {\"verbose\":false,\"auth_token\":%q}\r\nSUB _INBOX.x 1\r\nPING\r\n", s.Token(security.Read))
+	fmt.Fprintf(opening, "CONNECT {\"verbose\":false,\"auth_token\":%q}\r\nSUB _INBOX_read.x 1\r\nPING\r\n", s.Token(security.Read))
 	for lines := bufio.NewScanner(opening); lines.Text() != "PONG"; {
 		// On a slow machine, the server may have tired of waiting for the token.
 		if !lines.Scan() || strings.Contains(lines.Text(), "Violation") {

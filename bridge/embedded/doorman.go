@@ -16,8 +16,13 @@ import (
 	"github.com/troupe/troupe/security"
 )
 
-// recheckInterval is how long a client may outlast its token.
-const recheckInterval = time.Second
+const (
+	// recheckInterval is how long a client may outlast its token.
+	recheckInterval = time.Second
+	// inboxPrefix and a holder's name start that holder's inboxes. NATS's own _INBOX cannot be
+	// shared safely: any permission that admits a client's _INBOX.RANDOM.* admits _INBOX.*.* too.
+	inboxPrefix = "_INBOX_"
+)
 
 // doorman decides what each client may do. Only the node itself may publish
 // RaftEvents, whether or not it has certificates.
@@ -103,7 +108,7 @@ func (d *doorman) permissions(grant security.Grant) *server.Permissions {
 	}
 	return &server.Permissions{
 		Publish:   &server.SubjectPermission{Allow: requests},
-		Subscribe: &server.SubjectPermission{Allow: []string{events, "_INBOX.>", "_INBOX_" + grant.Holder + ".>"}},
+		Subscribe: &server.SubjectPermission{Allow: []string{events, inboxPrefix + grant.Holder + ".>"}},
 	}
 }
 

@@ -1,6 +1,7 @@
 // Package embedded runs a NATS server inside a node's process. The servers of a
 // cluster's nodes find one another, so a client of any hears them all. If
-// the node has certificates, clients need TLS and a token, and routes mutual TLS.
+// the node has certificates, routes need mutual TLS, and clients need TLS, a token,
+// and the inbox prefix "_INBOX_" followed by the name of the token's holder.
 package embedded
 
 import (
@@ -162,7 +163,11 @@ func (s *Server) URL() string { return s.url }
 
 // Bridge configures a bridge that connects in process, with no socket.
 func (s *Server) Bridge() bridge.Config {
-	return bridge.Config{URL: s.url, Options: []nats.Option{s.inProcess}, Logger: s.logger}
+	config := bridge.Config{URL: s.url, Options: []nats.Option{s.inProcess}, Logger: s.logger}
+	if s.doorman.credentials != nil {
+		config.ReplyPrefix = inboxPrefix
+	}
+	return config
 }
 
 // inProcess is the nats.Option of the node's own connections.
