@@ -94,6 +94,10 @@ func mayReplyTo(subject string) bool { return !strings.HasPrefix(subject, subjec
 
 // Result returns the result in a reply, or else its *processors.Error.
 func Result(reply *nats.Msg) ([]byte, error) {
+	// nats.go makes an error of this for Request and NextMsg, but hands it to a callback or a channel.
+	if reply.Header.Get("Status") == "503" {
+		return nil, processors.Unavailable.Errorf("no node is connected to NATS")
+	}
 	code := processors.Code(reply.Header.Get(ErrorHeader))
 	if code == "" {
 		return reply.Data, nil

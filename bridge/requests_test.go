@@ -244,3 +244,14 @@ func TestStuckGroupFillsOnlyItsOwnRoom(t *testing.T) {
 	}
 	equal(t, "once there is room again", c.result(passGate, `""`), fmt.Sprint(bridge.MaxPendingRequests+1))
 }
+
+func TestNoRespondersIsNoResult(t *testing.T) {
+	t.Parallel()
+	c, replies := connect(t, startServer(t, server.Options{}).ClientURL()), make(chan *nats.Msg, 1)
+	inbox, err := c.ChanSubscribe(c.NewInbox(), replies)
+	must(t, err)
+	must(t, c.PublishRequest(add, inbox.Subject, []byte(`{"key":"n","delta":1}`)))
+	if result, err := bridge.Result(<-replies); !errors.Is(err, processors.Unavailable) {
+		t.Errorf("a write that no node took gives %q, %v", result, err)
+	}
+}
