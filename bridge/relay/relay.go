@@ -98,22 +98,20 @@ func (s Sink) Apply(ctx context.Context, c projections.Cursor, records []entity.
 
 // publish does without PublishAsync, which by default never lets go of a message whose answer is lost.
 func (s Sink) publish(ctx context.Context, group string, records []entity.Record) error {
-	connection := s.JetStream.Conn()
-	acknowledgements, err := connection.SubscribeSync(connection.NewInbox())
+	inbox := s.JetStream.Conn().NewInbox()
+	acknowledgements, err := s.JetStream.Conn().SubscribeSync(inbox + ".*")
 	if err != nil {
 		return err
 	}
 	defer acknowledgements.Unsubscribe() //nolint:errcheck // It fails only with the connection.
-	for _, record := range records {
-		message := &nats.Msg{Subject: s.Subject(group), Reply: acknowledgements.Subject, Header: nats.Header{
-			jetstream.ExpectedStreamHeader:  {s.StreamName(group)},
-			jetstream.ExpectedLastSeqHeader: {strconv.FormatUint(record.Position.Offset-1, 10)},
-		}}
-		if message.Data, err = processors.Marshal(record); err == nil {
-			err = connection.PublishMsg(message)
-		}
-		if err != nil {
-			return fmt.Errorf("version %d of %q: %w", record.Version, record.Entity, err)
+
+	// A replicated stream's refusal may overtake its acknowledgements, so each record has a reply subject.
+	sent := make(map[string]entity.Record, len(records))
+	for i, record := range records {
+		reply := inbox + "." + strconv.Itoa(i)
+		sent[reply] = record
+		if err := s.send(group, record, reply); err != nil {
+			return s.stuckAt(group, record, err)
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
@@ -123,14 +121,41 @@ func (s Sink) publish(ctx context.Context, group string, records []entity.Record
 		if err != nil {
 			return fmt.Errorf("stream %s has not answered: %w", s.StreamName(group), err)
 		}
-		var acknowledgement struct {
-			Error *jetstream.APIError `json:"error"`
-		}
-		if err := json.Unmarshal(reply.Data, &acknowledgement); err != nil {
-			return err
-		} else if acknowledgement.Error != nil {
-			return acknowledgement.Error
+		if err := refusal(reply); err != nil {
+			return s.stuckAt(group, sent[reply.Subject], err)
 		}
 	}
 	return nil
+}
+
+func (s Sink) send(group string, record entity.Record, reply string) error {
+	data, err := processors.Marshal(record)
+	if err != nil {
+		return err
+	}
+	connection := s.JetStream.Conn()
+	message := &nats.Msg{Subject: s.Subject(group), Reply: reply, Data: data, Header: nats.Header{
+		jetstream.ExpectedStreamHeader:  {s.StreamName(group)},
+		jetstream.ExpectedLastSeqHeader: {strconv.FormatUint(record.Position.Offset-1, 10)},
+	}}
+	if err = connection.PublishMsg(message); errors.Is(err, nats.ErrMaxPayload) {
+		// A server that reloads its settings does not tell its clients of the new limit.
+		return fmt.Errorf("%w: it takes %d bytes, and the server's max_payload is %d; raise that, and restart the server",
+			err, message.Size()-len(message.Subject)-len(reply), connection.MaxPayload())
+	}
+	return err
+}
+
+func refusal(reply *nats.Msg) error {
+	var acknowledgement struct {
+		Error *jetstream.APIError `json:"error"`
+	}
+	if err := json.Unmarshal(reply.Data, &acknowledgement); err != nil || acknowledgement.Error == nil {
+		return err
+	}
+	return acknowledgement.Error
+}
+
+func (s Sink) stuckAt(group string, record entity.Record, cause error) error {
+	return fmt.Errorf("stream %s waits for event %d, version %d of %q: %w", s.StreamName(group), record.Position.Offset, record.Version, record.Entity, cause)
 }
