@@ -74,7 +74,11 @@ func (j *Journal) open() (err error) {
 		FS: j.disk, CacheSize: cacheSize, Logger: logger{j.disk}, DisableWAL: true,
 		FormatMajorVersion: pebble.FormatTableFormatV6, MemTableSize: memTableSize, MaxOpenFiles: 128,
 		L0CompactionThreshold: 8, L0StopWritesThreshold: math.MaxInt32, // see awaitCompaction
-		EventListener: &pebble.EventListener{DataCorruption: func(info pebble.DataCorruptionInfo) { _ = j.check(info.Details) }},
+		EventListener: &pebble.EventListener{
+			DataCorruption: func(info pebble.DataCorruptionInfo) { _ = j.check(info.Details) },
+			// Pebble does not call all damage corruption, and would retry such a compaction for ever.
+			BackgroundError: func(err error) { _ = j.check(err) },
+		},
 	}
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10) // The other levels inherit it.
 	j.db, err = pebble.Open(j.path(liveDir), options)

@@ -154,6 +154,30 @@ func TestPurgeTakesOldValuesOffTheDisk(t *testing.T) {
 	}
 }
 
+func TestACompactionThatCannotReadFailsTheJournal(t *testing.T) {
+	dir := t.TempDir()
+	j := open(t, host.OS{}, dir)
+	defer j.Close()
+	draft := j.NewDraft()
+	for i := range 1000 {
+		draft.Put(fmt.Append(nil, "key", i), []byte(rand.Text()))
+	}
+	must(t, errors.Join(draft.Commit(1), j.Flush()))
+	_, err := j.Get([]byte("key0")) // Pebble checks a table's length only as it opens it.
+	must(t, err)
+	tables, err := filepath.Glob(filepath.Join(dir, liveDir, "*.sst"))
+	must(t, errors.Join(err, os.Truncate(tables[0], 0)))
+	for range 2 * maxSublevels {
+		err = errors.Join(grow(j, 1), j.Flush())
+	}
+	for deadline := time.Now().Add(30 * time.Second); err == nil && time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+		err = j.disk.err()
+	}
+	if !errors.Is(err, ErrDamaged) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestANewerFormatIsRefusedByName(t *testing.T) {
 	dir := t.TempDir()
 	j := open(t, host.OS{}, dir)
