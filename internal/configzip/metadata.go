@@ -43,7 +43,7 @@ func (q quoted) MarshalYAML() (any, error) {
 
 func itemOf(d config.Document) item {
 	return item{
-		Group: quoted(d.Group), DataID: quoted(d.DataID), Type: quoted(cmp.Or(d.Type, "text")), Untyped: d.Type == "",
+		Group: quoted(d.Group), DataID: quoted(d.DataID), Type: quoted(cmp.Or(d.Type, config.DefaultType)), Untyped: d.Type == "",
 		App: quoted(d.App), Description: quoted(d.Description), Tags: quoted(strings.Join(d.Tags, ",")), EncryptedDataKey: quoted(d.EncryptedDataKey),
 	}
 }

@@ -37,7 +37,7 @@ func nameOf(k config.Key) configName {
 	return configName{k.DataID, k.Group, k.Namespace}
 }
 
-func typeOf(d config.Document) string { return cmp.Or(d.Type, "text") }
+func typeOf(d config.Document) string { return cmp.Or(d.Type, config.DefaultType) }
 
 func readTenant(f *form) string { return f.text("tenant", "namespaceId") }
 

@@ -54,6 +54,8 @@ func TestSearch(t *testing.T) {
 		has("200", `{"totalCount":2,"pageNumber":2,"pagesAvailable":2,"pageItems":[{"id":"2","dataId":"db.b","group":"g","tenant":"","content":"of db.b"`)
 	s.do("GET /v2/cs/config/searchDetail?search=blur&config_detail=*web*", "").has("200", `{"totalCount":1,`)
 	s.do("GET /v2/cs/history/configs?namespaceId=", "").has("200", `"db.a"`, `"db.b"`, `"web"`)
+	s.do("POST /v1/cs/configs", "group=g&dataId=db.a&type=yaml&content=a").is("true")
+	s.do("GET /v2/cs/config/searchDetail?search=blur&types=text", "").has("200", `{"totalCount":2,`, `"db.b"`, `"web"`)
 
 	for i := range 12 {
 		s.publish("big"+strings.Repeat("!", i), strings.Repeat("x", config.MaxContent))

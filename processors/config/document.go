@@ -9,6 +9,9 @@ import (
 	"github.com/troupe/troupe/processors"
 )
 
+// DefaultType is what a config that was given no type counts as.
+const DefaultType = "text"
+
 // MaxTags is the most tags on a config.
 const MaxTags = 16
 

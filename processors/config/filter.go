@@ -14,7 +14,7 @@ const (
 
 // Filter chooses configs. Each string is a pattern for the whole of its field, in
 // which '*' stands for any bytes. An empty one matches all, except that an empty
-// namespace is the default one.
+// namespace is the default one. A config with no type is found as [DefaultType].
 type Filter struct {
 	Namespace string `json:"namespace,omitzero"`
 	Group     string `json:"group,omitzero"`
@@ -39,7 +39,7 @@ func (f Filter) keyPattern() Key {
 func (f Filter) accepts(d Document) bool {
 	key := f.keyPattern()
 	return matches(key.Namespace, d.Namespace) && matches(key.Group, d.Group) && matches(key.DataID, d.DataID) &&
-		matches(f.Type, d.Type) && matches(f.App, d.App) &&
+		matches(f.Type, cmp.Or(d.Type, DefaultType)) && matches(f.App, d.App) &&
 		(len(f.Tags) == 0 || slices.ContainsFunc(f.Tags, func(tag string) bool { return slices.Contains(d.Tags, tag) })) &&
 		matches(f.Content, string(d.Content))
 }

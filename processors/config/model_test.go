@@ -231,7 +231,7 @@ func (m *model) matching(f config.Filter) []config.Config {
 	all := slices.SortedFunc(maps.Values(m.present()), func(a, b config.Config) int { return cmp.Compare(config.WatchKey(a.Key), config.WatchKey(b.Key)) })
 	return slices.DeleteFunc(all, func(c config.Config) bool {
 		return !like(cmp.Or(f.Namespace, "public"), c.Namespace) || !like(f.Group, c.Group) || !like(f.DataID, c.DataID) ||
-			!like(f.Type, c.Type) || !like(f.App, c.App) || !like(f.Content, string(c.Content)) ||
+			!like(f.Type, cmp.Or(c.Type, "text")) || !like(f.App, c.App) || !like(f.Content, string(c.Content)) ||
 			f.Tags != nil && !slices.Contains(c.Tags, f.Tags[0]) && !slices.Contains(c.Tags, f.Tags[1])
 	})
 }
@@ -242,7 +242,7 @@ func (m *model) Search(t *rapid.T) {
 	case "content":
 		f.Content = pick(t, "a", "a=1", "a*", "*a*a*", "**1")
 	case "labels":
-		f.Type, f.App = pick(t, "", "yaml"), pick(t, "", "sh*")
+		f.Type, f.App = pick(t, "", "yaml", "text"), pick(t, "", "sh*")
 	case "tags":
 		f.Tags = []string{"blue", "green"}
 	}
