@@ -3,6 +3,8 @@ package nacosapi
 import (
 	"cmp"
 	"context"
+	"errors"
+	"net/http"
 	"time"
 
 	"github.com/troupe/troupe/processors"
@@ -35,6 +37,26 @@ func (a *api) authorize(p pass, need security.Role) (security.Grant, error) {
 		return security.Grant{}, processors.Unauthorized.Errorf("the username is not that of the token's holder")
 	}
 	return grant, err
+}
+
+// admit authorizes a request and reads its body. Until a token is seen, it reads only a small form.
+func (a *api) admit(w http.ResponseWriter, r *http.Request, f *form, need security.Role) (security.Grant, error) {
+	stranger := need == anyone || a.secured() && f.pass.token == ""
+	if stranger {
+		f.readEncoded(w, r, maxFormBeforeToken)
+	}
+	if stranger && errors.Is(f.err, processors.TooLarge) {
+		return security.Grant{}, processors.Unauthorized.Errorf("a form of over %d bytes needs a token in the URL or in a header", maxFormBeforeToken)
+	}
+	grant, err := a.authorize(f.pass, need)
+	if err != nil || need == anyone {
+		return grant, err
+	}
+	if !stranger {
+		f.readEncoded(w, r, maxRequest)
+	}
+	f.readDocument(w, r)
+	return grant, nil
 }
 
 func (a *api) secured() bool { return a.node.Credentials() != nil }

@@ -1,7 +1,9 @@
 package nacosapi
 
 import (
+	"bufio"
 	"bytes"
+	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -193,6 +195,32 @@ func TestATokenIsTakenWhereClientsPutIt(t *testing.T) {
 	check(t, s.connect().conn.Invoke(ctx, "/Request/request", &payload{kind: "ServiceListRequest", body: []byte("{}")}, &reply))
 	if reply.kind != "ServiceListResponse" {
 		t.Errorf("a bearer token over gRPC gives %s", reply.body)
+	}
+}
+
+func TestOnlyATokenHasALargeFormRead(t *testing.T) {
+	s := secure(t, 1, defaultLimits)
+	const publish = "POST /v1/cs/configs"
+	token := s.Token(security.Write)
+	large := "group=g&dataId=a&content=" + strings.Repeat("x", maxFormBeforeToken)
+	s.do(publish, large, bearer(token)).is("true")
+	s.do(publish+"?accessToken="+token, large).is("true")
+	s.do(publish, large+"&accessToken="+token).has("403", "in the URL or in a header")
+	s.do("POST /v1/auth/login", large+"&username=write&password="+token).has("403", "a form of over")
+
+	metadata := url.QueryEscape(`{"k":"` + strings.Repeat("茶", naming.MaxMetadata/3-1) + `"}`)
+	s.do("POST /v1/ns/instance", teaAt1+"&ephemeral=false&metadata="+metadata+"&accessToken="+token).is("ok")
+
+	// The server asks for a body only when it begins to read one.
+	for _, refused := range []string{"hunter2", s.Token(security.Read)} {
+		conn, err := tls.Dial("tcp", s.ports.HTTP.Addr().String(), s.tls)
+		check(t, err)
+		fmt.Fprintf(conn, "POST /nacos/v1/cs/configs?accessToken=%s HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\n"+
+			"Content-Type: application/x-www-form-urlencoded\r\nContent-Length: %d\r\n\r\n", refused, maxRequest)
+		if status, err := bufio.NewReader(conn).ReadString('\n'); !strings.Contains(status, " 403 ") {
+			t.Errorf("a token that may not write gets %q, %v", status, err)
+		}
+		check(t, conn.Close())
 	}
 }
 

@@ -17,11 +17,17 @@ import (
 
 	"github.com/troupe/troupe/internal/httpapi"
 	"github.com/troupe/troupe/processors"
+	"github.com/troupe/troupe/processors/naming"
 )
 
-// maxRequest bounds an HTTP body and a gRPC message. It leaves room for the
-// largest config with each of its bytes escaped.
-const maxRequest = 8 << 20
+const (
+	// maxRequest bounds an HTTP body and a gRPC message. It leaves room for the
+	// largest config with each of its bytes escaped.
+	maxRequest = 8 << 20
+	// maxFormBeforeToken bounds a form that is read to find the token. The Go client
+	// puts that beside an instance's metadata, which escapes may make three times as long.
+	maxFormBeforeToken = 4 * naming.MaxMetadata
+)
 
 // bystanders are parameters that clients add to any request: credentials, and
 // words about themselves.
@@ -40,15 +46,21 @@ type form struct {
 	err    error
 }
 
-// readForm reads the parameters, which may hold the token. It does not use
-// ParseForm, which ignores the body of a DELETE.
-func readForm(w http.ResponseWriter, r *http.Request) *form {
+// readHead reads the parameters and the token that come before the body.
+func readHead(r *http.Request) *form {
 	f := &form{v2: strings.HasPrefix(r.URL.Path, "/nacos/v2/"), caller: hostOf(r.RemoteAddr), header: r.Header, unread: map[string]string{}}
-	if f.add(r.URL.RawQuery); f.encoded() {
-		f.add(string(f.read(w, r, maxRequest)))
-	}
+	f.add(r.URL.RawQuery)
 	f.pass = readPass(f, httpapi.Token(r))
 	return f
+}
+
+// readEncoded reads a body of parameters, which may hold the token. It does not
+// use ParseForm, which ignores the body of a DELETE.
+func (f *form) readEncoded(w http.ResponseWriter, r *http.Request, limit int64) {
+	if f.encoded() {
+		f.add(string(f.read(w, r, limit)))
+		f.pass = readPass(f, httpapi.Token(r))
+	}
 }
 
 // readDocument reads any other body, which is not worth doing for a stranger.
@@ -71,8 +83,10 @@ func (f *form) read(w http.ResponseWriter, r *http.Request, limit int64) []byte 
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		f.fail(processors.TooLarge.Errorf("the body has over %d bytes", limit))
+		return nil
 	} else if err != nil {
 		f.fail(processors.Invalid.Errorf("read the body: %v", err))
+		return nil
 	}
 	return body
 }

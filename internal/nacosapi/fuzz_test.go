@@ -40,7 +40,7 @@ func FuzzForm(f *testing.F) {
 			r := httptest.NewRequest("POST", "/", strings.NewReader(body))
 			r.URL.RawQuery = query + "&stranger=1"
 			r.Header.Set("Content-Type", "multipart/form-data; boundary=b")
-			given := readForm(httptest.NewRecorder(), r)
+			given := readHead(r)
 			given.readDocument(httptest.NewRecorder(), r)
 			if read(given); given.end() == nil {
 				t.Error("an unknown parameter is accepted")

@@ -69,12 +69,12 @@ func (a *api) table() map[string]route {
 func (a *api) routes() http.Handler {
 	routes := a.table()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		name, f := r.Method+" "+r.URL.Path, readForm(w, r)
+		name, f := r.Method+" "+r.URL.Path, readHead(r)
 		rt, known := routes[name]
 		if !known {
 			rt.role = security.Read
 		}
-		grant, err := a.authorize(f.pass, rt.role)
+		grant, err := a.admit(w, r, f, rt.role)
 		if err == nil && !known {
 			err = unsupported(fmt.Sprintf("%.200q", name), "docs/nacos.md lists the routes")
 		}
@@ -84,9 +84,6 @@ func (a *api) routes() http.Handler {
 		}
 		if rt.role == security.Admin && a.secured() {
 			a.node.Logger().Info("admin request", "holder", grant.Holder, "from", r.RemoteAddr, "path", r.URL.Path)
-		}
-		if rt.role != anyone {
-			f.readDocument(w, r)
 		}
 		rt.serve(r.Context(), f).send(w)
 	})
