@@ -45,7 +45,7 @@ func (a *api) admit(w http.ResponseWriter, r *http.Request, f *form, need securi
 	if stranger {
 		f.readEncoded(w, r, maxFormBeforeToken)
 	}
-	if stranger && errors.Is(f.err, processors.TooLarge) {
+	if stranger && need != anyone && errors.Is(f.err, processors.TooLarge) {
 		return security.Grant{}, processors.Unauthorized.Errorf("a form of over %d bytes needs a token in the URL or in a header", maxFormBeforeToken)
 	}
 	grant, err := a.authorize(f.pass, need)

@@ -206,7 +206,7 @@ func TestOnlyATokenHasALargeFormRead(t *testing.T) {
 	s.do(publish, large, bearer(token)).is("true")
 	s.do(publish+"?accessToken="+token, large).is("true")
 	s.do(publish, large+"&accessToken="+token).has("403", "in the URL or in a header")
-	s.do("POST /v1/auth/login", large+"&username=write&password="+token).has("403", "a form of over")
+	s.do("POST /v1/auth/login", large+"&username=write&password="+token).has("413")
 
 	metadata := url.QueryEscape(`{"k":"` + strings.Repeat("茶", naming.MaxMetadata/3-1) + `"}`)
 	s.do("POST /v1/ns/instance", teaAt1+"&ephemeral=false&metadata="+metadata+"&accessToken="+token).is("ok")

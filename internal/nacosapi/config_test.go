@@ -45,6 +45,16 @@ func TestBytesAreNeverAltered(t *testing.T) {
 	s.do("GET /v1/cs/configs?search=accurate&group=g&dataId=blob", "").has("200", `"content":""`)
 }
 
+func TestFormsAsPeopleSendThem(t *testing.T) {
+	s := soleSite(t)
+	const publish, show = "POST /v1/cs/configs", "GET /v1/cs/configs?show=all&group=g&dataId=a"
+	s.do(publish, "\uFEFFdataId=a&group=g&content=1&type=yaml \r\n").is("true")
+	s.do(show, "").has("200", `"type":"yaml"`)
+	s.do(publish, "dataId=a&group=g&content=\uFEFF2 \r\n").is("true")
+	s.do(show, "").has("200", "\"content\":\"\uFEFF2 \\r\\n\"")
+	s.do(publish, `{"dataId":"a","group":"g","content":"3"}`, "Content-Type: application/json").has("400", "must be application/x-www-form-urlencoded")
+}
+
 func TestSearch(t *testing.T) {
 	s := soleSite(t)
 	for _, dataID := range []string{"db.a", "db.b", "web"} {

@@ -58,9 +58,19 @@ func readHead(r *http.Request) *form {
 // use ParseForm, which ignores the body of a DELETE.
 func (f *form) readEncoded(w http.ResponseWriter, r *http.Request, limit int64) {
 	if f.encoded() {
-		f.add(string(f.read(w, r, limit)))
+		f.add(withoutFileMarks(string(f.read(w, r, limit))))
 		f.pass = readPass(f, httpapi.Token(r))
 	}
+}
+
+// withoutFileMarks drops the byte order mark and the last line end of a form that was
+// kept in a file. Whatever ends a config's content is a part of it.
+func withoutFileMarks(encoded string) string {
+	encoded = strings.TrimPrefix(encoded, "\uFEFF")
+	if last := encoded[strings.LastIndex(encoded, "&")+1:]; strings.HasPrefix(last, "content=") {
+		return encoded
+	}
+	return strings.TrimRight(encoded, " \t\r\n")
 }
 
 // readDocument reads any other body, which is not worth doing for a stranger.
@@ -119,14 +129,14 @@ func (f *form) fail(err error) {
 }
 
 func (f *form) end() error {
+	if len(f.body) > 0 { // It is why any parameters are missing.
+		return processors.Invalid.Errorf("the body must be application/x-www-form-urlencoded")
+	}
 	f.ignore(bystanders...)
 	for _, name := range slices.Sorted(maps.Keys(f.unread)) {
 		if f.unread[name] != "" {
 			f.fail(unsupported(fmt.Sprintf("parameter %.80q", name), "it may change the meaning of this request"))
 		}
-	}
-	if len(f.body) > 0 {
-		f.fail(processors.Invalid.Errorf("the body must be application/x-www-form-urlencoded"))
 	}
 	return f.err
 }
