@@ -88,13 +88,13 @@ func TestRepackingChangesNothing(t *testing.T) {
 		"current":          {export, current},
 		"saved on Windows": {with(configs, file{".metadata.yml", "\uFEFF" + strings.ReplaceAll(listing, "\n", "\r\n")}), current},
 		"legacy":           {with(configs, file{".meta.yml", apps}), legacy},
-		"legacy, edited":   {with(configs, file{".meta.yml", "\uFEFF \nG.gone.app=x\r" + strings.TrimSpace(apps) + " "}), legacy},
+		"legacy, edited":   {with(configs, file{".meta.yml", "\uFEFF \nG.gone.app=x\r" + "DEFAULT_GROUP.shop~yaml.app = shop "}), legacy},
 		"one bare group":   {configs[1:], legacy[1:]},
 	} {
 		for tool, files := range map[string][]file{
 			"Nacos":      c.files,
 			"macOS":      with(wrapped(with(c.files, file{"G/", ""}, file{".DS_Store", "x"}, file{"G/.DS_Store", "x"})), file{"__MACOSX/export/G/._1.10", "x"}),
-			"PowerShell": renamed(wrapped(with(c.files, file{"G/Thumbs.db", "x"})), strings.NewReplacer("/", `\`).Replace),
+			"PowerShell": renamed(wrapped(with(c.files, file{"G/Thumbs.db", "x"}, file{"G/desktop.ini", "x"})), strings.NewReplacer("/", `\`).Replace),
 			"tar":        renamed(with(c.files, file{"", ""}), func(name string) string { return "./" + name }),
 		} {
 			if got, err := read(pack(t, files)); err != nil || !reflect.DeepEqual(got, c.want) {

@@ -45,7 +45,7 @@ func openFolder(r io.ReaderAt, size int64) (folder, error) {
 func (f folder) paths() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(f)), func(name string) bool {
 		base := path.Base(name)
-		return strings.HasPrefix(name, "__MACOSX/") || strings.HasPrefix(base, "._") || base == ".DS_Store" || base == "Thumbs.db"
+		return strings.HasPrefix(name, "__MACOSX/") || strings.HasPrefix(base, "._") || slices.Contains([]string{".DS_Store", "Thumbs.db", "desktop.ini"}, base)
 	})
 }
 

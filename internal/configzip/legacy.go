@@ -19,10 +19,10 @@ func parseLegacy(data []byte, paths []string) ([]config.Document, error) {
 			continue
 		}
 		name, app, _ := strings.Cut(line, "=")
-		if !strings.HasSuffix(name, ".app") {
+		if name = strings.TrimSpace(name); !strings.HasSuffix(name, ".app") {
 			return nil, fmt.Errorf("%s: the line %.80q is not of the form GROUP.dataId.app=APP", legacyFile, line)
 		}
-		apps[name] = app
+		apps[name] = strings.TrimSpace(app)
 	}
 	documents := make([]config.Document, len(paths))
 	for n, path := range paths {
