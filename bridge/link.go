@@ -5,9 +5,10 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/troupe/troupe/internal/wake"
 )
 
 // link keeps a connection to NATS for as long as it runs.
@@ -35,10 +36,7 @@ func (l *link) run(ctx context.Context, join func(*nats.Conn) error, resume func
 			l.unreachable(err)
 		}
 		l.markTried()
-		select {
-		case <-ctx.Done():
-		case <-time.After(l.options.ReconnectWait):
-		}
+		_ = wake.After(ctx, l.options.ReconnectWait)
 	}
 }
 

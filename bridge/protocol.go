@@ -33,8 +33,8 @@ const (
 // ErrorHeader marks a reply as a failure, and holds its [processors.Code].
 const ErrorHeader = "Troupe-Error"
 
-// Queue is the queue group in which a cluster's nodes share its requests.
-const Queue = "troupe"
+// queue is the queue group in which a cluster's nodes share its requests.
+const queue = "troupe"
 
 const subjectRoot = "troupe."
 

@@ -47,7 +47,7 @@ func (r *responder) join(conn *nats.Conn) error {
 	for _, v := range []verb{write, read, meta} {
 		// Subjects of every length, so that a malformed one gets an answer too.
 		for _, tail := range []string{"", ".>"} {
-			subscription, err := conn.QueueSubscribe(subject(r.node.Cluster(), v)+tail, Queue, func(msg *nats.Msg) { r.take(v, msg) })
+			subscription, err := conn.QueueSubscribe(subject(r.node.Cluster(), v)+tail, queue, func(msg *nats.Msg) { r.take(v, msg) })
 			if err != nil {
 				return err
 			}

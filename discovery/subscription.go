@@ -13,8 +13,8 @@ import (
 	"github.com/troupe/troupe/processors/naming"
 )
 
-// MaxInterests is the most services that one node's subscriptions have between them.
-const MaxInterests = 1 << 20
+// maxInterests is the most services that one node's subscriptions have between them.
+const maxInterests = 1 << 20
 
 // ErrUnsubscribed says that a subscription has been closed.
 var ErrUnsubscribed = errors.New("the subscription is closed")
@@ -81,8 +81,8 @@ func (s *Subscription) Add(service naming.Service) error {
 	if _, has := s.services[service]; has || s.life.Err() != nil {
 		return context.Cause(s.life)
 	}
-	if a.interests == MaxInterests {
-		return processors.Overloaded.Errorf("this node already has %d subscriptions to services", MaxInterests)
+	if a.interests == maxInterests {
+		return processors.Overloaded.Errorf("this node already has %d subscriptions to services", maxInterests)
 	}
 	if a.byService[service] == nil {
 		a.byService[service] = set[*Subscription]{}

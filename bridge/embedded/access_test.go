@@ -108,7 +108,7 @@ func TestATokenAllowsItsRoleAndNoMore(t *testing.T) {
 		t.Errorf("maintenance gives %v", err)
 	}
 	for _, subject := range []string{addSubject, ">", "troupe.>", "troupe.default.*.kv.*"} {
-		if _, err := admin.QueueSubscribeSync(subject, bridge.Queue); err != nil || !refused(t, admin, subject) {
+		if _, err := admin.QueueSubscribeSync(subject, "troupe"); err != nil || !refused(t, admin, subject) {
 			t.Errorf("a client may take %s: %v", subject, err)
 		}
 	}

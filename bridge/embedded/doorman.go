@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/troupe/troupe/bridge"
+	"github.com/troupe/troupe/internal/wake"
 	"github.com/troupe/troupe/security"
 )
 
@@ -114,12 +115,7 @@ func (d *doorman) permissions(grant security.Grant) *server.Permissions {
 
 // patrol disconnects the clients whose tokens have expired, are revoked or never came.
 func (d *doorman) patrol(ctx context.Context, s *server.Server) {
-	for ticks := time.Tick(recheckInterval); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticks:
-		}
+	for wake.After(ctx, recheckInterval) == nil {
 		d.mu.Lock()
 		visitors := maps.Clone(d.visitors)
 		d.mu.Unlock()

@@ -15,6 +15,7 @@ import (
 
 	"github.com/troupe/troupe"
 	"github.com/troupe/troupe/bridge"
+	"github.com/troupe/troupe/internal/wake"
 )
 
 const (
@@ -92,12 +93,7 @@ func (m *mesh) startFollowing(ctx context.Context, peer string) (stop func()) {
 	return func() { cancel(); <-done }
 }
 
-func pause(ctx context.Context) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(pollInterval):
-	}
-}
+func pause(ctx context.Context) { _ = wake.After(ctx, pollInterval) }
 
 // follow tracks one peer's server. It polls, since neither announcements nor
 // routes give notice of a change.

@@ -37,10 +37,8 @@ func (j *Journal) startPurging() {
 				return
 			case <-j.purger.due:
 			}
-			select {
-			case <-ctx.Done():
+			if wake.After(ctx, max(purgeDelay, 20*took)) != nil { // Purging takes at most a twentieth of the time.
 				return
-			case <-time.After(max(purgeDelay, 20*took)): // Purging takes at most a twentieth of the time.
 			}
 			began := time.Now()
 			_ = j.use(func(db *pebble.DB) error { return j.purge(ctx, db) }) // A failure has been reported.
