@@ -61,6 +61,8 @@ func (s Sink) Resume(ctx context.Context, c projections.Cursor) (entity.Position
 	switch removed := errors.Is(err, jetstream.ErrMsgNotFound); { // by the stream's limits
 	case removed && c.Position.Offset == last:
 		return c.Position, nil
+	case removed && c.Position.Offset < last: // If the epoch has changed in between, the stream may be from before a restore.
+		return entity.Position{Epoch: c.Position.Epoch, Offset: last}, nil
 	case removed:
 		return entity.Position{Offset: last}, nil
 	case err != nil:

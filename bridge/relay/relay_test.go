@@ -1,6 +1,7 @@
 package relay_test
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"github.com/troupe/troupe"
 	"github.com/troupe/troupe/bridge/relay"
 	"github.com/troupe/troupe/processors"
+	"github.com/troupe/troupe/processors/entity"
 	"github.com/troupe/troupe/projections"
 	"github.com/troupe/troupe/testenv"
 )
@@ -46,6 +48,36 @@ func relayUntil(t *testing.T, node *troupe.Node, sink relay.Sink, events uint64,
 		return err
 	})
 	return stream
+}
+
+func TestAnEmptiedStreamThatIsAheadOfARestoreIsRefused(t *testing.T) {
+	node := testenv.Start(t, testenv.Config{Nodes: 1, Definitions: []processors.Definition{diaries}}).Node("n1")
+	for range 3 {
+		_, err := troupe.Write(t.Context(), node, note, "x", troupe.Entity("ann"))
+		must(t, err)
+	}
+	js, stop := startJetStream(server.Options{StoreDir: t.TempDir()})
+	t.Cleanup(stop)
+	sink := relay.Sink{JetStream: js, Prefix: "app"}
+	must(t, relayUntil(t, node, sink, 3).Purge(t.Context()))
+	group, err := note.GroupOf("ann")
+	must(t, err)
+	first, err := troupe.Read(t.Context(), node, diaries.Feed, entity.FeedRequest{Limit: 1}, troupe.Shard(0))
+	must(t, err)
+
+	goOnFrom := func(stored entity.Position) error {
+		after, err := sink.Resume(t.Context(), projections.Cursor{Consumer: entity.Consumer{Position: stored}, Group: group})
+		must(t, err)
+		_, err = troupe.Read(t.Context(), node, diaries.Feed, entity.FeedRequest{After: after, AnyEpoch: after.Epoch == 0}, troupe.Shard(0))
+		return err
+	}
+	otherTerm, otherEpoch := first.Next, first.Next
+	otherTerm.Term++
+	otherEpoch.Epoch++
+	must(t, goOnFrom(otherTerm))
+	if err := goOnFrom(otherEpoch); !errors.Is(err, entity.ErrLostPosition) {
+		t.Errorf("the events of another epoch are taken for sent: %v", err)
+	}
 }
 
 func TestAnEventThatIsTooLargeIsNamedAndNeverSkipped(t *testing.T) {

@@ -68,7 +68,7 @@ type Record struct {
 type Position struct {
 	Epoch uint64 `json:"epoch"`
 	// Term tells an event from one that a deposed leader had logged in its place,
-	// which a forced recovery may bring back.
+	// which a forced recovery may bring back. A reader that does not know it leaves it zero.
 	Term uint64 `json:"term"`
 	// Offset counts the shard's events, from 1.
 	Offset uint64 `json:"offset"`

@@ -95,7 +95,7 @@ func (s *shard[S]) locate(request FeedRequest) (Position, error) {
 		return p, fmt.Errorf("%w: %s has not reached offset %d; was the cluster restored?", ErrLostPosition, s.group, p.Offset)
 	}
 	_, _, found := readFeedItem(items[0])
-	if found != p && !request.AnyEpoch {
+	if (found.Epoch != p.Epoch || p.Term != 0 && found.Term != p.Term) && !request.AnyEpoch {
 		return p, fmt.Errorf("%w: offset %d of %s is from epoch %d and term %d, not %d and %d; was the cluster restored?",
 			ErrLostPosition, p.Offset, s.group, found.Epoch, found.Term, p.Epoch, p.Term)
 	}
