@@ -13,6 +13,7 @@ import (
 	"github.com/troupe/troupe/processors/naming"
 )
 
+// The tests that share these run one at a time: rapid names a generator at its first use, with no lock.
 var (
 	// Joined without escaping, the second and third would be one.
 	someServices = []naming.Service{pay, {Group: "a", Name: "b/c"}, {Group: "a/b", Name: "c"}}
@@ -114,7 +115,6 @@ func (m *persistentModel) setHealth(t *rapid.T) {
 }
 
 func TestPersistentInstancesFollowTheModel(t *testing.T) {
-	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		m := &persistentModel{replica: start(t, naming.PersistentDefinition), stored: map[naming.InstanceName]naming.Registration{}}
 		t.Repeat(map[string]func(*rapid.T){"put": m.put, "delete": m.delete, "set health": m.setHealth, "": func(*rapid.T) {
@@ -230,7 +230,6 @@ func (m *ephemeralModel) check(*rapid.T) {
 }
 
 func TestEphemeralInstancesFollowTheModel(t *testing.T) {
-	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		m := &ephemeralModel{replica: start(t, naming.EphemeralDefinition), ended: map[string]bool{}}
 		t.Repeat(map[string]func(*rapid.T){
@@ -241,7 +240,6 @@ func TestEphemeralInstancesFollowTheModel(t *testing.T) {
 }
 
 func TestServiceMetadataFollowsTheModel(t *testing.T) {
-	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		r, model := start(t, naming.ServicesDefinition), map[naming.Service]naming.ServiceMetadata{}
 		draw := func(t *rapid.T) naming.ServiceRequest {
@@ -287,7 +285,6 @@ func TestServiceMetadataFollowsTheModel(t *testing.T) {
 }
 
 func TestWatchKeysAreUnambiguous(t *testing.T) {
-	t.Parallel()
 	part := rapid.StringMatching(`(a|/|%|%2F|%25|é){1,2}`)
 	service := rapid.Custom(func(t *rapid.T) naming.Service {
 		return naming.Service{Namespace: part.Draw(t, "namespace"), Group: part.Draw(t, "group"), Name: part.Draw(t, "name")}
