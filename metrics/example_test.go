@@ -3,7 +3,6 @@ package metrics_test
 import (
 	"context"
 	"fmt"
-	"log"
 	"log/slog"
 	"os"
 
@@ -19,14 +18,14 @@ func ExampleRegister() {
 	defer os.RemoveAll(dir)
 	node, err := troupe.Open(context.Background(), troupe.Config{Dir: dir, Logger: slog.New(slog.DiscardHandler)}, kv.Definition)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer node.Close()
 
 	registry := prometheus.NewRegistry() // or prometheus.DefaultRegisterer
 	unregister, err := metrics.Register(registry, node)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer unregister()
 

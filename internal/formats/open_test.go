@@ -87,7 +87,7 @@ func checkWhole(t *testing.T, node *troupe.Node, fixture string) {
 func checkCountedOnce(t *testing.T, node *troupe.Node, count *processors.QueryOp[struct{}, int], id troupe.Entity) {
 	testenv.Eventually(t, func() error {
 		if n, err := troupe.Read(t.Context(), node, count, struct{}{}, id); n != 1 {
-			return fmt.Errorf("%s %s has counted %d, not 1 (%v)", count.EntityType(), id, n, err)
+			return errors.Join(err, fmt.Errorf("%s %s has counted %d, not 1", count.EntityType(), id, n))
 		}
 		return nil
 	})
