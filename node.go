@@ -232,19 +232,3 @@ func (n *Node) WaitReady(ctx context.Context) error {
 		}
 	}
 }
-
-// Peers returns the ids of the other nodes.
-func (n *Node) Peers() []string { return n.engine.Transport().Peers() }
-
-// PeerAddress is the HOST:PORT at which this node dials a peer, or empty if it
-// knows none.
-func (n *Node) PeerAddress(peer string) string { return n.engine.Transport().Address(peer) }
-
-// Announce offers a short value to peers, such as the address of a server that
-// runs beside this node. It is neither stored nor replicated.
-func (n *Node) Announce(key, value string) { n.engine.Transport().Announce(key, value) }
-
-// Announced asks a peer for what it has announced under key.
-func (n *Node) Announced(ctx context.Context, peer, key string) (string, error) {
-	return n.engine.Transport().Announced(ctx, peer, key)
-}

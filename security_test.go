@@ -90,12 +90,12 @@ func TestASecuredClusterGrowsAndShutsOutARevokedNode(t *testing.T) {
 	}
 	testenv.Eventually(t, func() error {
 		for _, id := range []string{"n1", "n2", "n4"} {
-			cluster.Node(id).Announce("key", "value")
-			if _, err := cluster.Node("n3").Announced(t.Context(), id, "key"); err == nil {
+			cluster.Node(id).Backstage().Transport.Announce("key", "value")
+			if _, err := cluster.Node("n3").Backstage().Transport.Announced(t.Context(), id, "key"); err == nil {
 				return fmt.Errorf("n3 still reaches %s", id)
 			}
 		}
-		_, err := cluster.Node("n1").Announced(t.Context(), "n3", "key")
+		_, err := cluster.Node("n1").Backstage().Transport.Announced(t.Context(), "n3", "key")
 		if !strings.Contains(err.Error(), "n3 is revoked") {
 			return err
 		}

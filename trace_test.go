@@ -232,7 +232,7 @@ func TestOnlyUsersCallsStartTraces(t *testing.T) {
 	}
 	write(t, node, knock, "", troupe.Entity("front"))
 	<-projected
-	equal(t, "projections", len(node.Stats(t.Context()).Projections), 1)
+	equal(t, "projections", len(node.Backstage().Stats(t.Context()).Projections), 1)
 	p.Close()
 	if _, err := node.Poll(t.Context(), "kv", processors.Watch{}); err != nil {
 		t.Fatal(err)

@@ -54,7 +54,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	node := c.node.Stats(ctx)
+	node := c.node.Backstage().Stats(ctx)
 	nodeFamilies.collect(out, node)
 	if !node.CertificateExpires.IsZero() {
 		certificateFamilies.collect(out, node.CertificateExpires)

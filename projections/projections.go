@@ -91,7 +91,7 @@ func Start(node *troupe.Node, journal *entity.Journal, name string, sink Sink) (
 		runners = append(runners, &runner{Projection: p, shard: shard, group: group})
 	}
 	var added bool
-	if p.freeName, added = node.IncludeProjection(journal.Name(), name, p.stats); !added {
+	if p.freeName, added = node.Backstage().Projections.Add(journal.Name(), name, p.stats); !added {
 		stop()
 		return nil, processors.Invalid.Errorf("%s already has a projection %q on %s; two would share a position, and each miss events", journal.Name(), name, node.ID())
 	}

@@ -207,7 +207,7 @@ func TestRoutesNeedAPeersCertificate(t *testing.T) {
 	for _, m := range s.members {
 		client.awaitSnapshot(t, m.node)
 	}
-	announced, err := s.members[1].node.Announced(t.Context(), "n1", "nats-route")
+	announced, err := s.members[1].node.Backstage().Transport.Announced(t.Context(), "n1", "nats-route")
 	must(t, err)
 	route, err := url.Parse(announced)
 	must(t, err)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/troupe/troupe"
 	"github.com/troupe/troupe/bridge"
+	"github.com/troupe/troupe/internal/transport"
 	"github.com/troupe/troupe/internal/wake"
 )
 
@@ -29,7 +30,8 @@ const (
 
 // mesh keeps a route from this node's server to each peer's.
 type mesh struct {
-	node    *troupe.Node
+	peers   *transport.Transport
+	cluster string
 	server  *server.Server
 	doorman *doorman
 	options *server.Options
@@ -48,15 +50,15 @@ func startMesh(node *troupe.Node, s *Server, options *server.Options, logger *sl
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	m := &mesh{node: node, server: s.nats, doorman: s.doorman, options: options, client: client, logger: logger, stop: stop, routes: map[string]*url.URL{}}
+	m := &mesh{peers: node.Backstage().Transport, cluster: node.Cluster(), server: s.nats, doorman: s.doorman, options: options, client: client, logger: logger, stop: stop, routes: map[string]*url.URL{}}
 	own := url.URL{Scheme: "nats-route", User: url.UserPassword(options.Cluster.Username, options.Cluster.Password), Host: s.nats.ClusterAddr().String()}
-	node.Announce(routeKey, own.String())
+	m.peers.Announce(routeKey, own.String())
 	m.running.Go(func() { m.followPeers(ctx) })
 	return m, nil
 }
 
 func (m *mesh) close() {
-	m.node.Announce(routeKey, "")
+	m.peers.Announce(routeKey, "")
 	m.stop()
 	m.running.Wait()
 	m.client.Close()
@@ -66,7 +68,7 @@ func (m *mesh) close() {
 func (m *mesh) followPeers(ctx context.Context) {
 	followed := map[string]func(){}
 	for ; ctx.Err() == nil; pause(ctx) {
-		peers := m.node.Peers()
+		peers := m.peers.Peers()
 		for _, peer := range peers {
 			if followed[peer] == nil {
 				followed[peer] = m.startFollowing(ctx, peer)
@@ -120,11 +122,11 @@ func (m *mesh) follow(ctx context.Context, peer string) {
 func (m *mesh) learn(ctx context.Context, peer string) (route *url.URL, offered bool) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	announced, err := m.node.Announced(ctx, peer, routeKey)
+	announced, err := m.peers.Announced(ctx, peer, routeKey)
 	if err != nil {
 		return nil, false
 	}
-	route = dialable(announced, m.node.PeerAddress(peer))
+	route = dialable(announced, m.peers.Address(peer))
 	m.setRoute(peer, route)
 	return route, route != nil
 }
@@ -181,6 +183,6 @@ func (m *mesh) routeID(peer string) (id uint64, up bool) {
 func (m *mesh) askForReplay(ctx context.Context, peer string) error {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	_, err := m.client.RequestWithContext(ctx, bridge.ReplaySubject(m.node.Cluster(), peer), nil)
+	_, err := m.client.RequestWithContext(ctx, bridge.ReplaySubject(m.cluster, peer), nil)
 	return err
 }

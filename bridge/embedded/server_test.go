@@ -105,7 +105,7 @@ func TestRoutesNeedThePassword(t *testing.T) {
 	startServer(t, cluster.Node("n1"), &logBuffer{})
 	var announced string
 	testenv.Eventually(t, func() (err error) {
-		announced, err = cluster.Node("n2").Announced(t.Context(), "n1", "nats-route")
+		announced, err = cluster.Node("n2").Backstage().Transport.Announced(t.Context(), "n1", "nats-route")
 		return err
 	})
 	route, err := url.Parse(announced)

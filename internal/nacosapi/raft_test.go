@@ -28,7 +28,7 @@ func TestRaftMaintenance(t *testing.T) {
 	}
 	const done = `{"code":200,"message":"success","data":null}`
 
-	onConfig("changePeers", "n2, n3,"+s.node.PeerAddress("n4")).is(done)
+	onConfig("changePeers", "n2, n3,"+s.node.Backstage().Transport.Address("n4")).is(done)
 	wantVoters("n2", "n3", "n4")
 	for _, node := range []string{"n2", "n3"} {
 		onConfig("transferLeader", node).is(done)
