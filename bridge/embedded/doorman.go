@@ -35,7 +35,7 @@ type doorman struct {
 	ownToken string
 
 	// A reload checks every client again, even one that has yet to send its token.
-	reloading atomic.Bool
+	reloading atomic.Pointer[server.Server]
 
 	mu       sync.Mutex
 	visitors map[uint64]visitor // by client
@@ -52,8 +52,8 @@ func newDoorman(cluster string, credentials *security.Credentials, logger *slog.
 
 // reload is the server's ReloadOptions, at no cost to its clients.
 func (d *doorman) reload(s *server.Server, options *server.Options) error {
-	d.reloading.Store(true)
-	defer d.reloading.Store(false)
+	d.reloading.Store(s)
+	defer d.reloading.Store(nil)
 	return s.ReloadOptions(options)
 }
 
@@ -64,12 +64,15 @@ func (d *doorman) Check(client server.ClientAuthentication) bool {
 	if d.visitors[client.GetID()].token != "" {
 		return true // The patrol sees to it from here on.
 	}
-	said := client.GetOpts()
+	reloading, said := d.reloading.Load(), client.GetOpts()
+	if reloading != nil && !hasIntroducedItself(reloading, client) {
+		said = new(server.ClientOpts)
+	}
 	token := said.Token
 	permissions, err := d.judge(token)
 	switch {
 	case err == nil:
-	case token == "" && d.reloading.Load():
+	case token == "" && reloading != nil:
 		nothing := &server.SubjectPermission{Deny: []string{">"}}
 		permissions = &server.Permissions{Publish: nothing, Subscribe: nothing}
 	default: // The protocol has no room for the reason.
@@ -82,6 +85,13 @@ func (d *doorman) Check(client server.ClientAuthentication) bool {
 	client.RegisterUser(&server.User{Permissions: permissions})
 	d.visitors[client.GetID()] = visitor{token, time.Now()}
 	return true
+}
+
+// hasIntroducedItself reports whether a client's credentials have come. Until then, its
+// own goroutine may be writing its options, under a lock that only Connz takes for us.
+func hasIntroducedItself(s *server.Server, client server.ClientAuthentication) bool {
+	report, err := s.Connz(&server.ConnzOptions{CID: client.GetID(), Username: true})
+	return err == nil && len(report.Conns) == 1 && report.Conns[0].AuthorizedUser != ""
 }
 
 // judge returns nil, which allows everything, for the node itself.
