@@ -91,10 +91,15 @@ func TestDiscoveryAnswersWithoutAQuorum(t *testing.T) {
 func TestANodeWithNothingToFallBackOnSaysSo(t *testing.T) {
 	r := start(t, 3, discovery.Config{Patience: 10 * time.Millisecond})
 	r.Partition("n3")
-	r.Restart("n3")
-	_, err := r.on["n3"].Lookup(r.ctx, pay, discovery.Filter{})
+	node := r.Restart("n3")
+	testenv.Eventually(t, func() error { // Its replicas run, and are empty.
+		return differ(slices.ContainsFunc(node.Groups(), func(g events.Group) bool { return !slices.Contains(g.Members, "n3") }), false)
+	})
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+	defer cancel()
+	_, err := r.on["n3"].Lookup(ctx, pay, discovery.Filter{})
 	fails(t, err, processors.Unavailable)
-	check(t, r.ctx.Err())
+	check(t, ctx.Err())
 }
 
 func TestSelectProtectsAsNacosDoes(t *testing.T) {

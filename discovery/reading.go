@@ -50,12 +50,17 @@ func (r *reading) group(name string) events.Group {
 	return r.groups[name]
 }
 
-func (r *reading) giveUp(group events.Group) {
+// giveUp makes a group's reads stale, and reports whether this node's replica can answer them.
+func (r *reading) giveUp(group events.Group) (local bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if group.Applied == 0 {
+		group.Members = nil // An empty replica answers nothing.
+	}
 	group.Leader, group.Applied = "", max(group.Applied, 1) // There is nothing more to wait for.
 	r.groups[group.Group] = group
 	r.stale.Store(true)
+	return slices.Contains(group.Members, r.node.ID())
 }
 
 func read[Q, R any](ctx context.Context, r *reading, op *processors.QueryOp[Q, R], query Q) (R, error) {
@@ -81,8 +86,7 @@ func read[Q, R any](ctx context.Context, r *reading, op *processors.QueryOp[Q, R
 			return result, err
 		}
 	}
-	r.giveUp(group)
-	if !slices.Contains(group.Members, r.node.ID()) {
+	if local := r.giveUp(group); !local {
 		return within(emptyPatience*r.patience, troupe.Stale)
 	}
 	return troupe.Read(ctx, r.node, op, query, troupe.Stale)
