@@ -91,10 +91,11 @@ func (t *Transport) Peers() []string {
 	return slices.Sorted(maps.Keys(t.links))
 }
 
-// Connected reports whether calls to a peer can be sent now.
+// Connected reports whether calls to a peer can be sent now. The router asks, so it
+// reads no clock of the host's, at which a test may hold the node up.
 func (t *Transport) Connected(peer string) bool {
-	_, known := t.ClockOffset(peer)
-	return known
+	l, err := t.link(peer)
+	return err == nil && l.reading.Load() != nil
 }
 
 // RoundTrip is the least time that a call has lately taken to the furthest peer.
